@@ -1,0 +1,142 @@
+"""The bundle: a folder with a manifest, ONNX graphs and weights. docs/bundles.md has the format."""
+
+import hashlib
+import json
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import BaseModel, ConfigDict, PositiveInt, StringConstraints, ValidationError
+
+from trispectra_models.calibration import Pair, pair_name
+from trispectra_models.errors import BundleError, describe
+from trispectra_models.layout import Block, Layout
+from trispectra_models.modalities import Modality, ModalitySet, modality_set
+
+FORMAT_VERSION = 1
+MANIFEST = "manifest.json"
+WEIGHTS = "weights.safetensors"
+SHIPPED = Path(__file__).parent / "default"
+
+FileName = Annotated[str, StringConstraints(pattern=r"^\w[\w.-]*$")]
+
+
+class _Entry(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+
+class Graphs(_Entry):
+    """One encoder, in the precision that suits each device."""
+
+    cpu: FileName
+    cpu_precision: Literal["int8", "fp32"]
+    cuda: FileName
+
+
+class Training(_Entry):
+    dataset: str
+    terms: str
+    simulated: ModalitySet
+    """Modalities that the model saw only as simulations made from RGB."""
+    identities: int
+    steps: PositiveInt
+    complete: bool
+    """False if the run stopped before the end of its recipe."""
+    started_from: str | None
+    recipe: dict[str, Any]
+
+
+class Manifest(_Entry):
+    format_version: int = FORMAT_VERSION
+    name: str
+    size: tuple[PositiveInt, PositiveInt]
+    """Height and width of the encoders' input."""
+    preprocessing: Literal["bilinear, infrared stretched"] = "bilinear, infrared stretched"
+    encoders: dict[str, Graphs]
+    routes: dict[Modality, str]
+    """The encoder for each modality that the model takes."""
+    stand_in: bool
+    """Whether a missing modality's encoder is fed the first modality that is present."""
+    fusion: FileName
+    blocks: list[Block]
+    calibration: dict[str, Pair] = {}
+    training: Training
+    files: dict[FileName, str] = {}
+    """The SHA-256 of every other file."""
+
+    @property
+    def modalities(self) -> ModalitySet:
+        return modality_set(self.routes)
+
+
+@dataclass(frozen=True)
+class Bundle:
+    path: Path
+    manifest: Manifest
+    fingerprint: str
+
+    @cached_property
+    def layout(self) -> Layout:
+        return Layout(self.manifest.blocks)
+
+    @property
+    def label(self) -> str:
+        """Names this very model: descriptors compare only under equal labels."""
+        return f"{self.manifest.name}@{self.fingerprint[:12]}"
+
+    def pair(self, query: ModalitySet, enrolled: ModalitySet) -> Pair | None:
+        return self.manifest.calibration.get(pair_name(query, enrolled))
+
+    def rescaling(self, query: ModalitySet, enrolled: ModalitySet) -> tuple[float, float]:
+        """(gain, offset) from cosine to *score*, the scale that a query shares over all sets.
+
+        The score is the cosine that would be equal evidence had the sighting the query's own set.
+        """
+        pair, reference = self.pair(query, enrolled), self.pair(query, query)
+        return pair.rescaling(reference) if pair and reference else (1, 0)
+
+    @classmethod
+    def open(cls, path: Path) -> Self:
+        """Read a bundle, and check every byte of it against the manifest."""
+        try:
+            content = dict(json.loads((path / MANIFEST).read_bytes()))
+        except OSError as error:
+            raise BundleError(f"{path} is not a bundle: {MANIFEST}: {error.strerror}") from None
+        except (ValueError, TypeError):
+            raise BundleError(f"{path / MANIFEST} is damaged: it is not a JSON object") from None
+        if (version := content.get("format_version")) != FORMAT_VERSION:
+            raise BundleError(
+                f"{path} has bundle format {version}, and this Trispectra reads format "
+                f"{FORMAT_VERSION}; upgrade Trispectra"
+            )
+        fingerprint = content.pop("fingerprint", None)
+        if fingerprint != _fingerprint(content):
+            raise BundleError(f"{path / MANIFEST} is damaged or was edited after export")
+        try:
+            manifest = Manifest.model_validate(content)
+        except ValidationError as error:
+            raise BundleError(f"{path / MANIFEST}: {describe(error.errors())}") from None
+        for name, digest in manifest.files.items():
+            if not (path / name).is_file() or _digest(path / name) != digest:
+                raise BundleError(f"{path / name} is missing or damaged; copy the bundle again")
+        return cls(path, manifest, fingerprint)
+
+    @classmethod
+    def seal(cls, path: Path, manifest: Manifest) -> Self:
+        """Write the manifest for the files now in `path`."""
+        files = {file.name: _digest(file) for file in sorted(path.iterdir())}
+        files.pop(MANIFEST, None)
+        content = manifest.model_dump(mode="json") | {"files": files}
+        sealed = {"fingerprint": _fingerprint(content)} | content
+        (path / MANIFEST).write_text(json.dumps(sealed, indent=1) + "\n")
+        return cls.open(path)
+
+
+def _fingerprint(content: dict[str, Any]) -> str:
+    return hashlib.sha256(json.dumps(content, sort_keys=True).encode()).hexdigest()
+
+
+def _digest(file: Path) -> str:
+    with file.open("rb") as stream:
+        return hashlib.file_digest(stream, "sha256").hexdigest()

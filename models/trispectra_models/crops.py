@@ -1,0 +1,86 @@
+"""A file's bytes to the network's input. Training and serving both come through here."""
+
+import io
+from typing import NamedTuple
+
+import numpy as np
+from PIL import Image
+
+from trispectra_models.errors import InputError, UnusableCropError
+from trispectra_models.images import load_image
+from trispectra_models.intensity import Pixels, as_three_channels, stretch
+from trispectra_models.modalities import Modality, Palette, Polarity
+from trispectra_models.palettes import thermal_levels
+
+MIN_SIDE = 16
+
+_LEVELS = np.arange(256)
+
+
+Box = tuple[float, float, float, float]
+"""Left, top, width and height, in pixels of the upright frame."""
+
+
+class Sensor(NamedTuple):
+    """What a thermal crop's pixels cannot say about themselves."""
+
+    polarity: Polarity = "white-hot"
+    palette: Palette = "auto"
+
+
+_USUAL = Sensor()
+
+
+def cut_crop(frame: bytes, modality: Modality, box: Box) -> bytes:
+    """Cut a box out of a frame, as a lossless file that holds nothing else of the frame."""
+    image = load_image(frame, modality, deep_grey=modality != "rgb")
+    x, y, width, height = box
+    left, right = (round(min(max(edge, 0), image.width)) for edge in (x, x + width))
+    top, bottom = (round(min(max(edge, 0), image.height)) for edge in (y, y + height))
+    if left >= right or top >= bottom:
+        cause = f"the box covers nothing of the {image.width}x{image.height} frame"
+        raise InputError(f"{modality}_box", cause)
+    crop, file = image.crop((left, top, right, bottom)), io.BytesIO()
+    crop.info.clear()
+    crop.save(file, "TIFF" if crop.mode == "F" else "PNG", compress_level=1)
+    return file.getvalue()
+
+
+def read_crop(
+    data: bytes, modality: Modality, size: tuple[int, int], sensor: Sensor = _USUAL
+) -> Pixels:
+    """Decode, check and resize one crop to uint8 [height, width, 3]."""
+    image = load_image(data, modality, deep_grey=modality != "rgb")
+    if min(image.size) < MIN_SIDE:
+        cause = f"the crop is {image.width}x{image.height}; each side needs {MIN_SIDE} px or more"
+        raise UnusableCropError(modality, cause, code="crop_too_small")
+    if image.mode == "F":
+        image = _from_deep(image)
+    if _deviation(image) < 1:
+        cause = "the crop is blank: it varies by less than one grey level"
+        raise UnusableCropError(modality, cause, code="blank_crop")
+    if modality != "rgb":
+        image = _intensity(image, sensor if modality == "ti" else Sensor(palette="grey"))
+    pixels = np.asarray(image.resize(size[::-1], Image.Resampling.BILINEAR))
+    return pixels if pixels.ndim == 3 else as_three_channels(pixels)
+
+
+def _from_deep(image: Image.Image) -> Image.Image:
+    """Counts and temperatures have no fixed range, and readings that failed may not be finite."""
+    values = np.asarray(image)
+    finite = np.isfinite(values)
+    if not finite.all():
+        values = np.where(finite, values, np.median(values[finite]) if finite.any() else 0)
+    return Image.fromarray(stretch(values))
+
+
+def _intensity(image: Image.Image, sensor: Sensor) -> Image.Image:
+    levels = thermal_levels(np.asarray(image), sensor.palette) if image.mode == "RGB" else None
+    grey = (np.asarray(image.convert("L")) if levels is None else levels).astype(np.float32)
+    return Image.fromarray(stretch(255 - grey if sensor.polarity == "black-hot" else grey))
+
+
+def _deviation(image: Image.Image) -> float:
+    """The standard deviation of the liveliest channel."""
+    shares = np.array(image.histogram()).reshape(-1, 256) / (image.width * image.height)
+    return float(max(0, (shares @ _LEVELS**2 - (shares @ _LEVELS) ** 2).max()) ** 0.5)

@@ -1,0 +1,74 @@
+"""The blocks of a descriptor, and which of them two sightings are compared on."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from numpy.typing import NDArray
+from pydantic import BaseModel, ConfigDict, PositiveInt
+
+from trispectra_models.modalities import ModalitySet
+
+Floats = NDArray[np.float32]
+
+
+class Block(BaseModel):
+    """A run of dimensions that is normalised on its own."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+    name: str
+    size: PositiveInt
+    needs: ModalitySet = ()
+    """A sighting has the block if it has all of these. A block that needs none is *shared*."""
+
+
+class Layout:
+    """Builds descriptors from a network's output, and queries from descriptors.
+
+    A descriptor joins the blocks that its modality set has, each of the same length, into a unit
+    vector. The cosine of two sightings is the mean cosine of the blocks they are compared on.
+    """
+
+    def __init__(self, blocks: Sequence[Block]) -> None:
+        self.blocks = tuple(blocks)
+
+    def blocks_of(self, modalities: ModalitySet) -> list[Block]:
+        return [block for block in self.blocks if set(block.needs) <= set(modalities)]
+
+    def size(self, modalities: ModalitySet) -> int:
+        return sum(block.size for block in self.blocks_of(modalities))
+
+    def compared(self, query: ModalitySet, enrolled: ModalitySet) -> list[Block]:
+        """The blocks that decide between two sets; none if the model cannot compare them."""
+        common = [block for block in self.blocks_of(query) if block in self.blocks_of(enrolled)]
+        # A shared block mixes all that was sent, so between unlike sets it differs even for the
+        # very same crop. It yields to the blocks that both sides made from the same modalities.
+        own = [block for block in common if block.needs]
+        return own if own and query != enrolled else common
+
+    def descriptors(self, output: Floats, modalities: ModalitySet) -> Floats:
+        """Keep and normalise the blocks that `modalities` has, along the last axis of `output`."""
+        spans, kept = _spans(self.blocks), self.blocks_of(modalities)
+        parts = [output[..., spans[block.name]] for block in kept]
+        units = [part / np.linalg.norm(part, axis=-1, keepdims=True).clip(1e-12) for part in parts]
+        return np.asarray(np.concatenate(units, axis=-1) * len(kept) ** -0.5, np.float32)
+
+    def probes(self, descriptors: Floats, query: ModalitySet, enrolled: ModalitySet) -> Floats:
+        """Rewrite queries so that their inner product with `enrolled` descriptors is the cosine."""
+        if query == enrolled:
+            return descriptors
+        source, target = _spans(self.blocks_of(query)), _spans(self.blocks_of(enrolled))
+        compared = self.compared(query, enrolled)
+        probes = np.zeros((*descriptors.shape[:-1], self.size(enrolled)), np.float32)
+        for block in compared:
+            weight = (len(source) * len(target)) ** 0.5 / len(compared)
+            probes[..., target[block.name]] = descriptors[..., source[block.name]] * weight
+        return probes
+
+
+def _spans(blocks: Sequence[Block]) -> dict[str, slice]:
+    spans, start = {}, 0
+    for block in blocks:
+        spans[block.name] = slice(start, start + block.size)
+        start += block.size
+    return spans

@@ -1,0 +1,51 @@
+"""Loading ONNX Runtime: one build of it, with its telemetry off."""
+
+import os
+from importlib.metadata import distributions
+from pathlib import Path
+from typing import Any
+
+from trispectra_models.errors import SetupError
+
+_BUILDS = {"cpu": ("onnxruntime", "faiss-cpu"), "gpu": ("onnxruntime-gpu", "faiss-gpu")}
+
+
+def installed_build() -> str:
+    """Say whether the `cpu` or the `gpu` extra is installed, or how to mend neither and both."""
+    found = {
+        extra: [name for name in names if any(distributions(name=name))]
+        for extra, names in _BUILDS.items()
+    }
+    if all(found.values()):
+        raise SetupError(
+            "the CPU and GPU builds of ONNX Runtime and FAISS are both installed, and overwrite "
+            f"each other's files; run `pip uninstall {' '.join(found['cpu'] + found['gpu'])}`, "
+            "then install Trispectra again with one of the extras [cpu] and [gpu]"
+        )
+    for extra, names in _BUILDS.items():
+        if len(found[extra]) == len(names):
+            return extra
+    raise SetupError(
+        "ONNX Runtime or FAISS is not installed; install Trispectra with one of the extras [cpu] "
+        "and [gpu], as in `pip install '.[cpu]'`"
+    )
+
+
+def onnx_runtime() -> Any:
+    """The `onnxruntime` module. It reads the telemetry switch only when first imported."""
+    os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+    import onnxruntime
+
+    return onnxruntime
+
+
+def session_options() -> Any:
+    """One thread a session: whole batches run side by side faster than one splits across cores."""
+    options = onnx_runtime().SessionOptions()
+    options.intra_op_num_threads = 1
+    options.log_severity_level = 3
+    return options
+
+
+def cpu_session(graph: Path) -> Any:
+    return onnx_runtime().InferenceSession(graph, session_options(), ["CPUExecutionProvider"])
