@@ -1,0 +1,1 @@
+"""Builds, evaluates and exports the models that the service runs."""

@@ -1,0 +1,94 @@
+"""Training batches: P identities, each seen in the recipe's pattern of modality sets."""
+
+from collections.abc import Sequence
+from typing import NamedTuple, Self
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from trispectra_models.intensity import Pixels
+from trispectra_models.modalities import MODALITIES, Modality, ModalitySet, modality_set
+from trispectra_training.augmentation import augment
+from trispectra_training.datasets.reader import CropReader
+from trispectra_training.datasets.records import Record, by_identity, modalities_in
+from trispectra_training.recipes.schema import Recipe, alternatives
+
+
+class Batch(NamedTuple):
+    crops: Tensor
+    """uint8, [crops, height, width, 3]."""
+    slots: Tensor
+    """[sightings, 3]: each modality's row in `crops`, or -1 where it is missing."""
+    labels: Tensor
+
+    @classmethod
+    def of(cls, sightings: Sequence[dict[Modality, Pixels]], labels: Sequence[int]) -> Self:
+        crops: list[Pixels] = []
+        slots = np.full((len(sightings), len(MODALITIES)), -1)
+        for row, sighting in enumerate(sightings):
+            for modality, crop in sighting.items():
+                slots[row, MODALITIES.index(modality)] = len(crops)
+                crops.append(crop)
+        return cls(torch.from_numpy(np.stack(crops)), torch.from_numpy(slots), torch.tensor(labels))
+
+    def to(self, device: torch.device) -> "Batch":
+        return Batch(*(tensor.to(device, non_blocking=True) for tensor in self))
+
+
+def modalities_to_simulate(
+    recipe: Recipe, records: Sequence[Record], wanted: ModalitySet
+) -> ModalitySet:
+    """The modalities that the recipe asks for and no record has, where it has no real choice."""
+    real, missing = set(modalities_in(records)), set[Modality]()
+    for pattern in recipe.batch.sightings:
+        choices = [set(choice) & set(wanted) for choice in alternatives(pattern)]
+        if not any(choice <= real for choice in choices):
+            missing = missing.union(*choices) - real
+    return modality_set(missing - {"rgb"}) if "rgb" in real else ()
+
+
+class Batches(torch.utils.data.Dataset[Batch]):
+    """Batch `n` depends on the seed and `n` alone, so a resumed run sees what it would have."""
+
+    def __init__(
+        self, recipe: Recipe, records: Sequence[Record], reader: CropReader, wanted: ModalitySet
+    ) -> None:
+        self._recipe, self._reader, self._wanted = recipe, reader, set(wanted)
+        self._patterns = [alternatives(pattern) for pattern in recipe.batch.sightings]
+        self._identities = [
+            [(record, set(reader.offers(record)) & self._wanted) for record in own]
+            for own in by_identity(records).values()
+        ]
+        # Halfway between even identities and even images, which would starve the rare ones.
+        weights = np.sqrt([len(held) for held in self._identities])
+        self._weights = weights / weights.sum()
+
+    def __getitem__(self, number: int) -> Batch:
+        rng = np.random.default_rng([self._recipe.seed, number])
+        count = min(self._recipe.batch.identities, len(self._identities))
+        sightings, labels = [], []
+        for label in rng.choice(len(self._identities), count, replace=False, p=self._weights):
+            held = self._identities[label]
+            queue = [held[index] for index in rng.permutation(len(held))]
+            for choices in self._patterns:
+                record, modalities = self._take(queue, choices, rng)
+                crops = {each: self._reader.read(record, each, rng) for each in modalities}
+                sightings.append(augment(crops, self._recipe.augment, rng))
+                labels.append(int(label))
+        return Batch.of(sightings, labels)
+
+    def _take(
+        self,
+        queue: list[tuple[Record, set[Modality]]],
+        choices: list[ModalitySet],
+        rng: np.random.Generator,
+    ) -> tuple[Record, ModalitySet]:
+        """Take the first record that fits and send it to the back, so a short queue repeats."""
+        shuffled = [set(choices[index]) for index in rng.permutation(len(choices))]
+        for wanted in [*shuffled, self._wanted]:
+            for position, (record, offered) in enumerate(queue):
+                if offered & wanted:
+                    queue.append(queue.pop(position))
+                    return record, modality_set(offered & wanted)
+        raise AssertionError("records without a wanted modality are dropped before sampling")

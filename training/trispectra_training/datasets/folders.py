@@ -1,0 +1,42 @@
+"""Walking a data set's folders, past the stray files that copying leaves in them."""
+
+from pathlib import Path
+
+from trispectra_training.errors import DatasetError
+
+_SUFFIXES = {".jpg", ".jpeg", ".png", ".bmp", ".webp", ".tif", ".tiff"}
+
+
+def _entries(folder: Path) -> list[Path]:
+    entries = folder.iterdir() if folder.is_dir() else ()
+    return sorted(path for path in entries if not path.name.startswith((".", "__MACOSX", "@eaDir")))
+
+
+def subfolders(folder: Path) -> list[Path]:
+    return [path for path in _entries(folder) if path.is_dir()]
+
+
+def images(folder: Path) -> list[Path]:
+    return [path for path in _entries(folder) if path.suffix.lower() in _SUFFIXES]
+
+
+def child(folder: Path, name: str) -> Path:
+    """The entry called `name` in any case of letters. It may not exist."""
+    if (exact := folder / name).exists():
+        return exact
+    return next((path for path in _entries(folder) if path.name.lower() == name.lower()), exact)
+
+
+def summary(folder: Path) -> str:
+    names = [path.name + "/" * path.is_dir() for path in _entries(folder)]
+    return ", ".join(names[:8]) + f" and {len(names) - 8} more" * (len(names) > 8) or "nothing"
+
+
+def read_list(path: Path) -> str:
+    """The text of one of the lists that say which crops belong to which split."""
+    try:
+        return path.read_text(encoding="utf-8-sig")
+    except FileNotFoundError:
+        raise DatasetError(f"expected the list {path}; found {summary(path.parent)}") from None
+    except UnicodeDecodeError:
+        raise DatasetError(f"{path} is not UTF-8 text") from None

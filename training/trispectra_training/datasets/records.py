@@ -1,0 +1,95 @@
+"""What a data set is, once its folders have been read."""
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+
+from trispectra_models.modalities import Modality, ModalitySet, modality_set
+
+
+@dataclass(frozen=True, eq=False)
+class Record:
+    """One labelled sighting on disk. Records compare by object, so they can key a cache."""
+
+    identity: str
+    camera: str
+    paths: dict[Modality, Path]
+
+    @property
+    def modalities(self) -> ModalitySet:
+        return modality_set(self.paths)
+
+
+OWNERS_TERMS = "Bound by the terms on which the data set's owners released it."
+
+
+@dataclass(frozen=True)
+class Labels:
+    """The identities and cameras of some records, shaped to broadcast against others."""
+
+    identity: NDArray[np.str_]
+    camera: NDArray[np.str_]
+
+
+Exclusion = Callable[[Labels, Labels], NDArray[np.bool_]]
+"""Says which gallery records each query must ignore."""
+
+
+def same_identity_and_camera(query: Labels, gallery: Labels) -> NDArray[np.bool_]:
+    return np.asarray((query.identity == gallery.identity) & (query.camera == gallery.camera))
+
+
+@dataclass(frozen=True)
+class Trial:
+    queries: Sequence[Record]
+    gallery: Sequence[Record]
+
+
+@dataclass(frozen=True)
+class Protocol:
+    """One way of scoring a data set. Its figures are the mean over its trials."""
+
+    name: str
+    trials: Sequence[Trial]
+    exclusion: Exclusion | None = same_identity_and_camera
+    distinct_cmc: bool = False
+    """Whether CMC counts identities rather than images."""
+
+    def swapped(self) -> "Protocol":
+        """The same protocol with the gallery asking and the queries answering."""
+        rule = self.exclusion
+        return replace(
+            self,
+            trials=[Trial(trial.gallery, trial.queries) for trial in self.trials],
+            exclusion=rule and (lambda query, gallery: rule(gallery, query)),
+        )
+
+
+@dataclass(frozen=True)
+class Dataset:
+    name: str
+    terms: str
+    train: Sequence[Record]
+    protocols: Sequence[Protocol]
+    expects: str = ""
+    """The layout in words, for messages about what is missing."""
+
+
+def modalities_in(records: Sequence[Record]) -> ModalitySet:
+    return modality_set(modality for record in records for modality in record.paths)
+
+
+def by_identity(records: Iterable[Record]) -> dict[str, list[Record]]:
+    grouped: dict[str, list[Record]] = {}
+    for record in records:
+        grouped.setdefault(record.identity, []).append(record)
+    return grouped
+
+
+def draw(groups: Iterable[Sequence[Record]], each: int, seed: int) -> list[Record]:
+    """Up to `each` records from every group, the same ones for the same seed."""
+    rng = np.random.default_rng(seed)
+    return [group[index] for group in groups for index in rng.permutation(len(group))[:each]]

@@ -1,0 +1,149 @@
+"""One evaluation of one bundle on one data set, and its figures as JSON and as text."""
+
+from dataclasses import dataclass
+from itertools import product
+from typing import Any
+
+from trispectra_models.embedder import Embedder
+from trispectra_models.modalities import MODALITIES, MODALITY_SETS, ModalitySet, set_name
+from trispectra_training.datasets.reader import CropReader
+from trispectra_training.datasets.records import Dataset, modalities_in
+from trispectra_training.errors import DatasetError
+from trispectra_training.evaluation.descriptors import Describer
+from trispectra_training.evaluation.metrics import Figures
+from trispectra_training.evaluation.scoring import Sets, score_protocol
+
+RANKS_SHOWN = (1, 5, 10, 20)
+
+
+@dataclass(frozen=True)
+class Results:
+    dataset: Dataset
+    describer: Describer
+    runtime: str
+    protocols: dict[str, Figures]
+    table: dict[tuple[ModalitySet, ModalitySet], Figures]
+    """Query set by gallery set."""
+
+    @property
+    def title(self) -> str:
+        return f"{self.describer.bundle.label} on {self.dataset.name} ({self.runtime})"
+
+    @property
+    def notes(self) -> list[str]:
+        training, notes = self.describer.bundle.manifest.training, []
+        if simulated := self.describer.reader.simulated:
+            notes.append(
+                f"Figures with {' or '.join(simulated)} are on infrared simulated from RGB."
+            )
+        if refused := len(self.describer.refused):
+            first = next(iter(self.describer.refused.values()))
+            notes.append(f"{refused} sightings were left out as unusable, such as {first}.")
+        if not training.complete:
+            notes.append(f"This model's training was cut short, at step {training.steps}.")
+        gallery = self.dataset.protocols[0].trials[0].gallery
+        if training.dataset == self.dataset.name and gallery is self.dataset.train:
+            notes.append("The model was trained on these crops, so the figures flatter it.")
+        elif training.dataset != self.dataset.name and (
+            training.dataset.split(" (trial")[0] == self.dataset.name.split(" (trial")[0]
+        ):
+            notes.append(
+                f"The model was trained on {training.dataset}, which shares people with it."
+            )
+        return notes
+
+    def as_json(self) -> dict[str, Any]:
+        """The first protocol's figures come first, at the top level. All are percentages."""
+        return _figures(next(iter(self.protocols.values()))) | {
+            "dataset": self.dataset.name,
+            "model": self.describer.bundle.label,
+            "runtime": self.runtime,
+            "simulated": self.describer.reader.simulated,
+            "notes": self.notes,
+            "protocols": {name: _figures(each) for name, each in self.protocols.items()},
+            "modality_sets": [
+                {"query": query, "gallery": gallery} | _figures(each)
+                for (query, gallery), each in self.table.items()
+            ],
+        }
+
+    def protocol_rows(self) -> list[list[str]]:
+        rows = [["Protocol", "Queries", "mAP", "mINP", *(f"Rank-{n}" for n in RANKS_SHOWN)]]
+        for name, each in self.protocols.items():
+            shares = [each.mean_ap, each.mean_inp, *(each.cmc[n - 1] for n in RANKS_SHOWN)]
+            rows.append([name, str(each.queries), *(f"{share:.1f}" for share in shares)])
+        return rows
+
+    def table_rows(self) -> list[list[str]]:
+        queries, galleries = (
+            [each for each in MODALITY_SETS if any(pair[side] == each for pair in self.table)]
+            for side in (0, 1)
+        )
+        rows = [["Query \\ gallery", *map(set_name, galleries)]]
+        for query in queries:
+            cells = [self.table.get((query, gallery)) for gallery in galleries]
+            shown = [f"{each.mean_ap:.1f} / {each.cmc[0]:.1f}" if each else "-" for each in cells]
+            rows.append([set_name(query), *shown])
+        return rows
+
+    def as_text(self) -> str:
+        parts = [self.title, _aligned(self.protocol_rows())]
+        if len(self.table) > 1:
+            parts.append("mAP / rank-1 by modality set\n" + _aligned(self.table_rows()))
+        return "\n\n".join([*parts, *self.notes])
+
+
+def evaluate(
+    embedder: Embedder, dataset: Dataset, runtime: str, *, workers: int, simulate: bool = False
+) -> Results:
+    if not dataset.protocols:
+        raise DatasetError(f"{dataset.name} has no test crops. Expected {dataset.expects}")
+    first = dataset.protocols[0]
+    records = [each for trial in first.trials for each in (*trial.queries, *trial.gallery)]
+    real = modalities_in(records)
+    lacking = tuple(name for name in MODALITIES if name not in real)
+    simulated = lacking if simulate and "rgb" in real else ()
+    reader = CropReader(embedder.bundle.manifest.size, simulated=simulated)
+    describer = Describer(embedder, reader, workers=workers)
+    views = {only: describer.views(records, only) for only in MODALITY_SETS}
+    describer.prepare(view for each in views.values() for view in each)
+    protocols = {
+        protocol.name: figures
+        for protocol in dataset.protocols
+        if (figures := score_protocol(describer, protocol, (None, None)))
+    }
+    if not protocols:
+        raise DatasetError(
+            f"no query of {dataset.name} has a true match, from another camera, in modalities "
+            f"that {embedder.bundle.label} can compare"
+        )
+    table: dict[tuple[ModalitySet, ModalitySet], Figures] = {}
+    offered = [only for only in MODALITY_SETS if views[only]]
+    for pair in product(offered, offered):
+        if len(real) == 1 and pair == (real, real):
+            table[pair] = next(iter(protocols.values()))
+        elif figures := _score_pair(describer, dataset, pair):
+            table[pair] = figures
+    return Results(dataset, describer, runtime, protocols, table)
+
+
+def _score_pair(describer: Describer, dataset: Dataset, pair: Sets) -> Figures | None:
+    """Under the first protocol that has the pair, or else the first with its sides swapped."""
+    protocols = [*dataset.protocols, dataset.protocols[0].swapped()]
+    return next(filter(None, (score_protocol(describer, each, pair) for each in protocols)), None)
+
+
+def _figures(figures: Figures) -> dict[str, Any]:
+    return {
+        "mAP": round(figures.mean_ap, 2),
+        "mINP": round(figures.mean_inp, 2),
+        **{f"rank{n}": round(figures.cmc[n - 1], 2) for n in RANKS_SHOWN},
+        "queries": figures.queries,
+    }
+
+
+def _aligned(rows: list[list[str]]) -> str:
+    first, *widths = (max(map(len, column)) for column in zip(*rows, strict=True))
+    return "\n".join(
+        "  ".join([row[0].ljust(first), *map(str.rjust, row[1:], widths)]) for row in rows
+    )

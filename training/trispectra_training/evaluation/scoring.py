@@ -1,0 +1,87 @@
+"""Scoring queries against a gallery as the service would, under a protocol's rules."""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from trispectra_models.layout import Floats
+from trispectra_models.modalities import ModalitySet
+from trispectra_training.datasets.records import Labels, Protocol, Trial
+from trispectra_training.evaluation.descriptors import Describer, View
+from trispectra_training.evaluation.metrics import Figures, judge
+
+_CHUNK = 256
+
+Sets = tuple[ModalitySet | None, ModalitySet | None]
+"""The query's and the gallery's modality set. None takes each record as it is."""
+
+
+def trial_views(describer: Describer, trial: Trial, sets: Sets) -> tuple[list[View], list[View]]:
+    queries, gallery = (
+        describer.views(trial.queries, sets[0]),
+        describer.views(trial.gallery, sets[1]),
+    )
+    return (
+        (describer.prepare(queries), describer.prepare(gallery))
+        if queries and gallery
+        else ([], [])
+    )
+
+
+def score_protocol(describer: Describer, protocol: Protocol, sets: Sets) -> Figures | None:
+    """The mean over trials; None if no query has a true match that the model can compare."""
+    trials = []
+    for trial in protocol.trials:
+        queries, gallery = trial_views(describer, trial, sets)
+        # Numbers compare far faster than names.
+        names, identities = np.unique(labels(gallery).identity, return_inverse=True)
+        numbers = {name: number for number, name in enumerate(names)}
+        outcomes = []
+        for (record, _), scores in score_rows(describer, protocol, queries, gallery):
+            keep = scores > -np.inf
+            kept = identities[keep]
+            true = kept == numbers.get(record.identity, -1)
+            if outcome := judge(scores[keep], true, kept if protocol.distinct_cmc else None):
+                outcomes.append(outcome)
+        if outcomes:
+            trials.append(Figures.of(outcomes))
+    return Figures.mean(trials) if trials else None
+
+
+def score_rows(
+    describer: Describer, protocol: Protocol, queries: Sequence[View], gallery: Sequence[View]
+) -> Iterator[tuple[View, Floats]]:
+    """Each query's scores, with minus infinity for what it must not or cannot be ranked with."""
+    bundle, gallery_labels = describer.bundle, labels(gallery)
+    partitions = {
+        enrolled: (np.array(columns), describer.vectors([gallery[n] for n in columns]))
+        for enrolled, columns in _by_set(gallery).items()
+    }
+    for query, rows in _by_set(queries).items():
+        for start in range(0, len(rows), _CHUNK):
+            chunk = [queries[n] for n in rows[start : start + _CHUNK]]
+            scores = np.full((len(chunk), len(gallery)), -np.inf, np.float32)
+            for enrolled, (columns, vectors) in partitions.items():
+                if bundle.layout.compared(query, enrolled):
+                    gain, offset = bundle.rescaling(query, enrolled)
+                    probes = bundle.layout.probes(describer.vectors(chunk), query, enrolled)
+                    scores[:, columns] = gain * probes @ vectors.T + offset
+            if protocol.exclusion:
+                own = labels(chunk)
+                column = Labels(own.identity[:, None], own.camera[:, None])
+                scores[protocol.exclusion(column, gallery_labels)] = -np.inf
+            yield from zip(chunk, scores, strict=True)
+
+
+def labels(views: Sequence[View]) -> Labels:
+    return Labels(
+        np.array([record.identity for record, _ in views], np.str_),
+        np.array([record.camera for record, _ in views], np.str_),
+    )
+
+
+def _by_set(views: Sequence[View]) -> dict[ModalitySet, list[int]]:
+    positions: dict[ModalitySet, list[int]] = {}
+    for position, (_, modalities) in enumerate(views):
+        positions.setdefault(modalities, []).append(position)
+    return positions

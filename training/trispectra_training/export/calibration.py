@@ -1,0 +1,35 @@
+"""Fitting a bundle's score calibration on the held-back identities."""
+
+from collections.abc import Sequence
+from itertools import product
+
+from trispectra_models.calibration import Pair, pair_name
+from trispectra_models.modalities import MODALITY_SETS
+from trispectra_training.datasets.records import Record
+from trispectra_training.evaluation.descriptors import Describer
+from trispectra_training.evaluation.scoring import labels
+
+_FEWEST_PAIRS = 10
+
+
+def fit_calibration(describer: Describer, records: Sequence[Record]) -> dict[str, Pair]:
+    """Fit every pair of sets that the records show often enough."""
+    layout = describer.bundle.layout
+    views = {each: seen for each in MODALITY_SETS if (seen := describer.views(records, each))}
+    describer.prepare(view for seen in views.values() for view in seen)
+    fitted = {}
+    for query, enrolled in product(views, repeat=2):
+        if not layout.compared(query, enrolled):
+            continue
+        probes = layout.probes(describer.vectors(views[query]), query, enrolled)
+        cosines = probes @ describer.vectors(views[enrolled]).T
+        rows, columns = labels(views[query]), labels(views[enrolled])
+        same = rows.identity[:, None] == columns.identity
+        true, false = cosines[same & (rows.camera[:, None] != columns.camera)], cosines[~same]
+        if min(len(true), len(false)) >= _FEWEST_PAIRS:
+            fitted[pair_name(query, enrolled)] = Pair(
+                stranger=round(float(false.mean()), 4),
+                same=round(float(true.mean()), 4),
+                spread=max(round(float(false.std()), 4), 1e-4),
+            )
+    return fitted

@@ -1,0 +1,86 @@
+"""The shipped network, which joins both papers on one light trunk."""
+
+from itertools import combinations
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from trispectra_models.layout import Block
+from trispectra_models.modalities import MODALITIES
+from trispectra_training.batches import Batch
+from trispectra_training.losses.hetero_center import hetero_center
+from trispectra_training.losses.identity import IdentityLoss
+from trispectra_training.losses.triplet import batch_hard_triplet
+from trispectra_training.networks.backbones import Backbone
+from trispectra_training.networks.network import Network, full_precision, mean_of_present
+from trispectra_training.networks.parts import PartHeads
+from trispectra_training.networks.stream import Stream
+from trispectra_training.recipes.schema import DefaultSettings
+
+_COSINE_SCALE = 16.0
+
+
+class DefaultNetwork(Network):
+    """PFNet's attention and parts give each modality a block of its own.
+
+    A shared block, aligned by the hetero-center loss, is PFNet's sum over the modalities sent.
+    Every block has a head for the whole body and one for each part.
+    """
+
+    def __init__(self, settings: DefaultSettings, identities: int) -> None:
+        stream = Stream(Backbone(settings), settings.parts, attention=True)
+        super().__init__({"all": stream}, dict.fromkeys(MODALITIES, "all"))
+        self.settings = settings
+        sizes = [settings.parts * settings.part_size, *[settings.part_size] * settings.parts]
+        self.blocks = [Block(name="shared", size=sum(sizes))]
+        self.blocks += [Block(name=name, size=sum(sizes), needs=(name,)) for name in MODALITIES]
+        self.heads = nn.ModuleDict()
+        for block in self.blocks:
+            self.heads[block.name] = PartHeads(self.channels, sizes)
+            self.objective[block.name] = IdentityLoss(
+                sizes, identities, settings.label_smoothing, _COSINE_SCALE
+            )
+
+    def _embed(self, features: Tensor, present: Tensor) -> tuple[Tensor, list[Tensor]]:
+        """Each crop's share of the shared block, [B, 3, D], and each modality's own block."""
+        features = torch.cat([features.mean(2, keepdim=True), features], 2)
+        shared = self.heads["shared"](features.flatten(0, 1), present.flatten())
+        own = [self.heads[name](features[:, n], present[:, n]) for n, name in enumerate(MODALITIES)]
+        return shared.unflatten(0, (-1, len(MODALITIES))), own
+
+    def fuse(self, features: Tensor, present: Tensor) -> Tensor:
+        shared, own = self._embed(features, present)
+        return torch.cat([mean_of_present(shared, present), *own], 1)
+
+    def forward(self, batch: Batch) -> dict[str, Tensor]:
+        features, _ = self.encode(batch.crops, batch.slots)
+        present, labels = batch.slots >= 0, batch.labels
+        with full_precision(features):
+            shared, own = self._embed(features, present)
+            identity = self.objective["shared"](mean_of_present(shared, present), labels)
+            shared = functional.normalize(shared, dim=2)
+            triplet = features.new_zeros(())
+            for n, name in enumerate(MODALITIES):
+                rows = present[:, n]
+                weight = rows.float().mean()
+                identity += weight * self.objective[name](own[n][rows], labels[rows])
+                descriptors = torch.cat([shared[rows, n], functional.normalize(own[n][rows])], 1)
+                triplet += weight * batch_hard_triplet(
+                    descriptors * 0.5**0.5, labels[rows], self.settings.triplet_margin
+                )
+            return {
+                "identity": identity / (1 + self.parts),
+                "triplet": 2 * triplet,
+                "hetero_center": self._alignment(shared, present, labels),
+            }
+
+    def _alignment(self, shared: Tensor, present: Tensor, labels: Tensor) -> Tensor:
+        """The hetero-center loss, as a mean over identities and pairs of modalities."""
+        sighting, modality = present.nonzero(as_tuple=True)
+        distances = [
+            hetero_center(shared[present], labels[sighting], modality == one, modality == other)
+            for one, other in combinations(range(len(MODALITIES)), 2)
+        ]
+        mean: Tensor = torch.stack(distances).mean() / len(torch.unique(labels))
+        return self.settings.hetero_center_weight * mean

@@ -1,0 +1,127 @@
+"""Every setting of a training run. docs/training.md lists them for users."""
+
+from pathlib import Path
+from typing import Annotated, Literal, Self
+
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    ConfigDict,
+    Field,
+    NonNegativeFloat,
+    NonNegativeInt,
+    PositiveFloat,
+    PositiveInt,
+    model_validator,
+)
+
+from trispectra_models.modalities import MODALITIES, ModalitySet, modality_set, parse_set
+
+Share = Annotated[float, Field(ge=0, le=1)]
+
+
+def alternatives(pattern: str) -> list[ModalitySet]:
+    """Read a sighting pattern: `rgb+ni` is both modalities, `ni|ti` is either."""
+    return [parse_set(name) for name in pattern.split("|")]
+
+
+def _checked_pattern(pattern: str) -> str:
+    alternatives(pattern)
+    return pattern
+
+
+class Section(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
+
+
+class NetworkSettings(Section):
+    backbone: str
+    pretrained: bool = True
+    weights: Path | None = None
+    last_stride: Literal[1, 2] = 1
+    height: int = Field(ge=32, le=1024)
+    width: int = Field(ge=32, le=1024)
+    parts: PositiveInt
+    part_size: PositiveInt
+    label_smoothing: Share = 0.1
+
+    @property
+    def size(self) -> tuple[int, int]:
+        return self.height, self.width
+
+
+class DefaultSettings(NetworkSettings):
+    kind: Literal["default"]
+    triplet_margin: NonNegativeFloat = 0.3
+    hetero_center_weight: NonNegativeFloat = 0.5
+
+
+class PFNetSettings(NetworkSettings):
+    kind: Literal["pfnet"]
+    modalities: Annotated[ModalitySet, Field(min_length=1), AfterValidator(modality_set)] = (
+        MODALITIES
+    )
+    attention: bool = True
+    fusion: bool = True
+    transfer: bool = True
+    missing_share: Share = 0.5
+    triplet_margin: NonNegativeFloat = 0.3
+
+
+class HeteroCenterSettings(NetworkSettings):
+    kind: Literal["hetero-center"]
+    non_local: dict[str, NonNegativeInt] = {}
+    hetero_center_weight: NonNegativeFloat = 0.5
+
+
+class BatchSettings(Section):
+    identities: int = Field(ge=2)
+    sightings: list[Annotated[str, AfterValidator(_checked_pattern)]] = Field(min_length=2)
+
+
+class AugmentSettings(Section):
+    flip: Share = 0.5
+    shift: Share = 0.08
+    zoom: float = Field(0, ge=0, le=0.5)
+    colour: Share = 0
+    night: Share = 0
+    erase: Share = 0
+
+
+class OptimiserSettings(Section):
+    kind: Literal["sgd", "adamw"]
+    rate: PositiveFloat
+    backbone_factor: NonNegativeFloat = 1
+    weight_decay: NonNegativeFloat = 5e-4
+    nesterov: bool = False
+
+
+class ScheduleSettings(Section):
+    epochs: PositiveInt | None = None
+    steps: PositiveInt | None = None
+    """Takes the place of `epochs` when both are given."""
+    warm_up: Share = 0
+    decay: Literal["cosine", "step"]
+    drops: list[Share] = []
+
+    @model_validator(mode="after")
+    def _has_a_length(self) -> Self:
+        if self.epochs is None and self.steps is None:
+            raise ValueError("give epochs or steps")
+        return self
+
+
+class ValidationSettings(Section):
+    share: float = Field(0.05, ge=0, le=0.5)
+    every: PositiveInt = 1000
+
+
+class Recipe(Section):
+    name: str
+    seed: NonNegativeInt = 0
+    network: DefaultSettings | PFNetSettings | HeteroCenterSettings = Field(discriminator="kind")
+    batch: BatchSettings
+    augment: AugmentSettings = AugmentSettings()
+    optimiser: OptimiserSettings
+    schedule: ScheduleSettings
+    validation: ValidationSettings = ValidationSettings()
