@@ -1,0 +1,1 @@
+"""Trispectra finds a person across day, night and thermal cameras."""

@@ -1,0 +1,46 @@
+"""The ASGI application."""
+
+from importlib.metadata import version
+from typing import Any
+
+from fastapi import FastAPI
+from fastapi_offline import FastAPIOffline
+
+from trispectra.api.gate import STATIC, Gate
+from trispectra.api.problems import HANDLERS
+from trispectra.api.routes import audit, cameras, identities, keys, search, sightings, status
+from trispectra.service import Service
+
+_DESCRIPTION = """Finds a person across day, night and thermal cameras.
+
+Choose **Authorize** and paste a key; the first start says where the admin key is. Add the headers
+`X-Operator` and `X-Case` to any request to have them kept in the audit log."""
+
+
+def create_app(service: Service) -> FastAPI:
+    app = FastAPIOffline(
+        title="Trispectra",
+        version=version("trispectra"),
+        description=_DESCRIPTION,
+        redoc_url=None,
+        static_url=STATIC,
+        exception_handlers=HANDLERS,
+        generate_unique_id_function=lambda route: route.name,
+        # The page's validator badge and OpenTelemetry's exporters would both call other hosts.
+        swagger_ui_parameters={"validatorUrl": None, "tryItOutEnabled": True},
+        telemetry=dict.fromkeys(("tracing", "metrics", "logs", "auto_configure"), False),
+    )
+    app.state.service = service
+    for module in (search, sightings, identities, cameras, keys, audit, status):
+        app.include_router(module.router)
+    app.include_router(status.probes)
+    app.add_middleware(Gate, service=service)
+    generate = app.openapi
+
+    def openapi() -> dict[str, Any]:
+        schema = generate()
+        schema["components"]["securitySchemes"] = {"key": {"type": "http", "scheme": "bearer"}}
+        return schema
+
+    app.openapi = openapi  # type: ignore[method-assign]
+    return app

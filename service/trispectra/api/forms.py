@@ -1,0 +1,131 @@
+"""The multipart forms that carry crops: their fields, their checks and their OpenAPI schemas."""
+
+from functools import cache
+from typing import Annotated, Any, Self, get_origin
+
+from fastapi import Request
+from pydantic import BaseModel, Field, ValidationError
+
+from trispectra import limits
+from trispectra.api.multipart import read_parts
+from trispectra.api.problems import input_error
+from trispectra.fields import BoxText, Id, MetadataText, Name
+from trispectra.gallery.cameras import Cameras
+from trispectra.inference.decoding import Upload
+from trispectra_models.crops import Box
+from trispectra_models.errors import InputError
+from trispectra_models.modalities import MODALITIES, Modality, Palette, Polarity
+
+TIME = "ISO 8601 with a zone, or epoch seconds."
+
+_Frames = Annotated[list[bytes], Field(default_factory=list)]
+_Boxes = Annotated[
+    list[BoxText],
+    Field(
+        default_factory=list,
+        description="`left,top,width,height` in pixels, if the file is a whole frame. "
+        "Send one for all frames, or one for each.",
+    ),
+]
+
+
+class CropForm(BaseModel):
+    rgb: _Frames = Field(description="A visible-light crop. Repeat the part for a track's frames.")
+    ni: _Frames = Field(description="A near-infrared crop.")
+    ti: _Frames = Field(description="A thermal crop: grey, false colour, 16-bit or floating-point.")
+    rgb_box: _Boxes
+    ni_box: _Boxes
+    ti_box: _Boxes
+    ti_polarity: Polarity | None = Field(None, description="By default the camera's, or white-hot.")
+    ti_palette: Palette | None = Field(None, description="By default the camera's, or auto.")
+
+    @classmethod
+    async def read(cls, request: Request) -> Self:
+        repeats, values = cls._repeats(), dict[str, Any]()
+        for part in await read_parts(request):
+            name = part.name
+            if name not in repeats:
+                cause = f"there is no such part; this request takes {', '.join(repeats)}"
+                raise InputError(name, cause, code="unknown_part")
+            if not part.data and not (part.is_file and name in MODALITIES):
+                continue  # A field that a form left blank.
+            value = bytes(part.data) if name in MODALITIES else _text(name, part.data)
+            if repeats[name]:
+                values.setdefault(name, []).append(value)
+            elif values.setdefault(name, value) != value:
+                raise InputError(name, "it was sent twice, with different values")
+        try:
+            return cls.model_validate(values)
+        except ValidationError as error:
+            raise input_error(error.errors()) from None
+
+    def upload(self, cameras: Cameras, camera: str | None) -> Upload:
+        frames: dict[Modality, list[tuple[bytes, Box | None]]] = {}
+        for modality in MODALITIES:
+            files, boxes = getattr(self, modality), getattr(self, f"{modality}_box") or [None]
+            if len(files) > limits.FRAMES:
+                cause = f"a track may have at most {limits.FRAMES} frames"
+                raise InputError(modality, cause, code="too_large")
+            if boxes != [None] and (not files or len(boxes) not in (1, len(files))):
+                cause = f"{len(boxes)} boxes came with {len(files)} {modality} frames"
+                raise InputError(f"{modality}_box", cause)
+            if files:
+                frames[modality] = list(zip(files, boxes * len(files), strict=False))
+        return Upload(frames, cameras.sensor(camera, self.ti_polarity, self.ti_palette))
+
+    @classmethod
+    def openapi(cls) -> dict[str, Any]:
+        """The request body, in the form from which the docs page makes plain, blank inputs."""
+        schema = cls.model_json_schema()
+        fields = {}
+        for name, declared in schema["properties"].items():
+            plain = declared.get("anyOf", [declared])[0]
+            if name in MODALITIES:
+                plain = {"type": "string", "format": "binary"}
+            elif name.endswith("_box"):
+                plain = plain["items"]
+            # The page would otherwise fill a field with "string" or 0, and send that.
+            nothing: object = [] if plain["type"] == "array" else ""
+            blank = {} if declared.get("default") or name in MODALITIES else {"example": nothing}
+            fields[name] = plain | blank | {"description": declared.get("description", "")}
+        required = schema.get("required", [])
+        ordered = {name: fields[name] for name in (*required, *fields)}
+        form = {"type": "object", "properties": ordered, "required": required}
+        return {
+            "requestBody": {"required": True, "content": {"multipart/form-data": {"schema": form}}}
+        }
+
+    @classmethod
+    @cache
+    def _repeats(cls) -> dict[str, bool]:
+        return {
+            name: get_origin(each.annotation) is list for name, each in cls.model_fields.items()
+        }
+
+
+class EnrolForm(CropForm):
+    identity: Name = Field(description="Your name for the person, in any script.")
+    camera: Name | None = Field(None, description="The camera that saw them.")
+    captured_at: str | None = Field(None, description=f"{TIME} By default, now.")
+    metadata: MetadataText | None = Field(None, description="A JSON object, kept as it is.")
+
+
+class EmbedForm(CropForm):
+    source_camera: Name | None = Field(None, description="Use what is declared for this camera.")
+
+
+class QueryForm(EmbedForm):
+    sighting: Id | None = Field(None, description="Search by this stored sighting, with no crops.")
+    k: int = Field(10, ge=1, le=limits.K, description="How many identities to return.")
+    camera: list[Name] = Field(default_factory=list, description="Search only these cameras.")
+    since: str | None = Field(None, description=f"Search only from this time on. {TIME}")
+    until: str | None = Field(None, description=f"Search only up to this time. {TIME}")
+
+
+def _text(name: str, data: bytearray) -> str:
+    if len(data) > limits.TEXT_BYTES:
+        raise InputError(name, f"the limit is {limits.TEXT_BYTES:,} bytes", code="too_large")
+    try:
+        return data.decode("utf-8-sig")
+    except UnicodeDecodeError:
+        raise InputError(name, "the text is not UTF-8") from None

@@ -1,0 +1,1 @@
+"""A route parses, calls one method and shapes the reply."""

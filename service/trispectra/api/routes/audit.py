@@ -1,0 +1,46 @@
+"""Listing and exporting the audit log."""
+
+from typing import Annotated
+
+from fastapi import Depends
+from fastapi.responses import StreamingResponse
+
+from trispectra.api.routing import Call, Paged, Span, keyed_router, needs
+from trispectra.fields import Id, Name
+from trispectra.gallery import audit
+from trispectra.schemas import Action, AuditEntry, Page
+
+router = keyed_router("Audit")
+
+
+async def _wanted(
+    within: Span,
+    action: Action | None = None,
+    key_id: Id | None = None,
+    operator: Name | None = None,
+    case: Name | None = None,
+    identity_id: Id | None = None,
+) -> audit.AuditFilter:
+    return audit.AuditFilter(within, action, key_id, operator, case, identity_id)
+
+
+Wanted = Annotated[audit.AuditFilter, Depends(_wanted)]
+
+
+@router.get("/audit", openapi_extra=needs())
+async def list_audit(call: Call, wanted: Wanted, paging: Paged) -> Page[AuditEntry]:
+    """List audit entries, newest first."""
+    return await audit.page(call.service.store, call.caller, wanted, paging)
+
+
+@router.get(
+    "/audit/export",
+    response_class=StreamingResponse,
+    responses={200: {"content": {"text/csv": {}}}},
+    openapi_extra=needs(),
+)
+async def export_audit(call: Call, wanted: Wanted) -> StreamingResponse:
+    """Download audit entries as CSV, newest first."""
+    lines = audit.as_csv(audit.entries(call.service.store, call.caller, wanted))
+    headers = {"Content-Disposition": 'attachment; filename="audit.csv"'}
+    return StreamingResponse(lines, headers=headers, media_type="text/csv")

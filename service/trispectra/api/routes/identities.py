@@ -1,0 +1,62 @@
+"""Reading, renaming, merging, exporting and erasing identities."""
+
+from fastapi.responses import StreamingResponse
+
+from trispectra.api.routing import Call, Filtered, NameInPath, Paged, keyed_router, needs
+from trispectra.gallery import identities, sightings
+from trispectra.gallery.export import export_identity
+from trispectra.schemas import Identity, IdentitySummary, MergeTarget, NamedIdentity, Page, Sighting
+
+router = keyed_router("Identities")
+
+
+@router.get("/identities", openapi_extra=needs("search"))
+async def list_identities(call: Call, paging: Paged) -> Page[IdentitySummary]:
+    """List identities, in the order of their first enrolment."""
+    return await call.service.store.run(call.caller, identities.page, paging)
+
+
+@router.get("/identities/{identity:path}/timeline", openapi_extra=needs("search"))
+async def timeline(
+    call: Call, identity: NameInPath, within: Filtered, paging: Paged
+) -> Page[Sighting]:
+    """List an identity's sightings, in the order of their capture."""
+    return await call.service.store.run(call.caller, sightings.page, identity, within, paging)
+
+
+@router.get(
+    "/identities/{identity:path}/export",
+    response_class=StreamingResponse,
+    responses={200: {"content": {"application/zip": {}}}},
+    openapi_extra=needs(),
+)
+async def export(call: Call, identity: NameInPath) -> StreamingResponse:
+    """Download all that is held on an identity: sightings, crops, descriptors and audit entries."""
+    service = call.service
+    chunks = await export_identity(service.store, call.caller, identity, service.bundle.label)
+    headers = {"Content-Disposition": 'attachment; filename="identity.zip"'}
+    return StreamingResponse(chunks, headers=headers, media_type="application/zip")
+
+
+@router.post("/identities/{identity:path}/merge", openapi_extra=needs())
+async def merge(call: Call, identity: NameInPath, target: MergeTarget) -> Identity:
+    """Give all of this identity's sightings to another, and erase its name."""
+    return await call.service.store.erase(call.caller, identities.merge, identity, target.into)
+
+
+@router.get("/identities/{identity:path}", openapi_extra=needs("search"))
+async def get_identity(call: Call, identity: NameInPath) -> Identity:
+    """Read one identity."""
+    return await call.service.store.run(call.caller, identities.get, identity)
+
+
+@router.patch("/identities/{identity:path}", openapi_extra=needs())
+async def rename(call: Call, identity: NameInPath, to: NamedIdentity) -> Identity:
+    """Rename an identity. A name that is taken is refused: merge instead."""
+    return await call.service.store.erase(call.caller, identities.rename, identity, to.identity)
+
+
+@router.delete("/identities/{identity:path}", status_code=204, openapi_extra=needs())
+async def erase_identity(call: Call, identity: NameInPath) -> None:
+    """Erase an identity. Once this has answered, no file in the data folder holds any of it."""
+    await call.service.store.erase(call.caller, identities.erase, identity)

@@ -1,0 +1,34 @@
+"""Searching and embedding."""
+
+from trispectra.api.forms import EmbedForm, QueryForm
+from trispectra.api.routing import Call, keyed_router, needs
+from trispectra.gallery.filters import Filter
+from trispectra.schemas import Answer, Embedding
+from trispectra_models.errors import InputError
+
+router = keyed_router("Search")
+
+
+@router.post("/query", openapi_extra=needs("search") | QueryForm.openapi())
+async def query(call: Call) -> Answer:
+    """Rank the gallery's identities against crops in any modalities, or against a stored sighting.
+
+    Filters apply before the best `k` are chosen. The verdict speaks of the first match.
+    """
+    form, service = await QueryForm.read(call), call.service
+    upload = form.upload(service.cameras, form.source_camera)
+    if form.sighting is not None and upload.frames:
+        raise InputError("sighting", "send either a sighting or crops, not both")
+    within = Filter.parse(form.camera, form.since, form.until, service.settings.time_zone)
+    by = upload if form.sighting is None else form.sighting
+    return await service.query(call.caller, by, form.k, within)
+
+
+@router.post("/embed", openapi_extra=needs("enrol", "search") | EmbedForm.openapi())
+async def embed(call: Call) -> Embedding:
+    """Get the descriptor of crops, and store nothing.
+
+    The dot product ranks embeddings that have the same `modalities` and `model`.
+    """
+    form, service = await EmbedForm.read(call), call.service
+    return await service.embed(call.caller, form.upload(service.cameras, form.source_camera))

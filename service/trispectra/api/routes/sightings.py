@@ -1,0 +1,89 @@
+"""Enrolling, reading, moving and erasing sightings."""
+
+import hashlib
+from typing import Annotated
+
+from fastapi import Header, Response
+
+from trispectra import limits
+from trispectra.api.forms import EnrolForm
+from trispectra.api.routing import Call, Filtered, IdInPath, Paged, keyed_router, needs
+from trispectra.gallery import sightings
+from trispectra.gallery.enrolment import Labels, Receipt
+from trispectra.schemas import Enrolment, NamedIdentity, Page, Sighting
+from trispectra.times import parse_time
+from trispectra_models.modalities import Modality
+
+router = keyed_router("Sightings")
+
+IdempotencyKey = Annotated[
+    str | None,
+    Header(
+        alias="Idempotency-Key",
+        max_length=limits.NAME_LENGTH,
+        description="Send the same one with a retry, and no second sighting is made.",
+    ),
+]
+
+
+@router.post("/gallery", status_code=201, openapi_extra=needs("enrol") | EnrolForm.openapi())
+async def enrol(call: Call, response: Response, key: IdempotencyKey = None) -> Enrolment:
+    """Enrol one sighting of a person, in one to three modalities. It is durable once answered."""
+    form, service = await EnrolForm.read(call), call.service
+    zone = service.settings.time_zone
+    moment = parse_time(form.captured_at, "captured_at", zone) if form.captured_at else None
+    enrolled = await service.enrol(
+        call.caller,
+        form.upload(service.cameras, form.camera),
+        Labels(form.identity, form.camera, moment, form.metadata or "{}"),
+        _receipt(f"{call.caller.key_id} {key}", form) if key else None,
+    )
+    response.headers["Location"] = f"/gallery/{enrolled.id}"
+    return enrolled
+
+
+@router.get("/gallery", openapi_extra=needs("search"))
+async def list_sightings(call: Call, within: Filtered, paging: Paged) -> Page[Sighting]:
+    """List sightings, in the order of their enrolment."""
+    return await call.service.store.run(call.caller, sightings.page, None, within, paging)
+
+
+@router.get("/gallery/{id}", openapi_extra=needs("search"))
+async def get_sighting(call: Call, sighting_id: IdInPath) -> Sighting:
+    """Read one sighting."""
+    return await call.service.store.run(call.caller, sightings.get, sighting_id)
+
+
+@router.get(
+    "/gallery/{id}/thumbnail",
+    response_class=Response,
+    responses={200: {"content": {"image/jpeg": {}}}},
+    openapi_extra=needs("search"),
+)
+async def thumbnail(
+    call: Call, sighting_id: IdInPath, modality: Modality | None = None
+) -> Response:
+    """Get a 96x192 JPEG of a sighting's first frame, by default in its first modality."""
+    jpeg = await call.service.thumbnail(call.caller, sighting_id, modality)
+    return Response(jpeg, media_type="image/jpeg")
+
+
+@router.patch("/gallery/{id}", openapi_extra=needs())
+async def move_sighting(call: Call, sighting_id: IdInPath, to: NamedIdentity) -> Sighting:
+    """Move a sighting to another identity, which is made if it is new."""
+    return await call.service.store.erase(call.caller, sightings.move, sighting_id, to.identity)
+
+
+@router.delete("/gallery/{id}", status_code=204, openapi_extra=needs())
+async def erase_sighting(call: Call, sighting_id: IdInPath) -> None:
+    """Erase a sighting, and its identity too if it was the last."""
+    await call.service.store.erase(call.caller, sightings.erase, sighting_id)
+
+
+def _receipt(key: str, form: EnrolForm) -> Receipt:
+    request = hashlib.sha256()
+    for name, value in form:
+        for item in filter(None, value if isinstance(value, list) else [value]):
+            data = item if isinstance(item, bytes) else str(item).encode()
+            request.update(name.encode() + hashlib.sha256(data).digest())
+    return Receipt(hashlib.sha256(key.encode()).digest(), request.digest())

@@ -1,0 +1,105 @@
+"""What all keyed routes share: a role check before the body is read, and common parameters."""
+
+from collections.abc import Callable, Coroutine
+from typing import Annotated, Any
+from urllib.parse import unquote
+
+from fastapi import APIRouter, Depends, Path, Query, Request, Response
+from fastapi.routing import APIRoute
+from pydantic import BeforeValidator
+
+from trispectra import limits
+from trispectra.api.forms import TIME
+from trispectra.api.multipart import read_small_body
+from trispectra.api.problems import MEDIA_TYPE
+from trispectra.errors import ForbiddenError
+from trispectra.fields import Name
+from trispectra.gallery.filters import Filter
+from trispectra.gallery.paging import Paging
+from trispectra.gallery.transaction import Caller
+from trispectra.schemas import Problem, Role
+from trispectra.service import Service
+
+
+class Call(Request):
+    """A request that has passed the gate."""
+
+    @property
+    def service(self) -> Service:
+        service: Service = self.app.state.service
+        return service
+
+    @property
+    def caller(self) -> Caller:
+        caller: Caller = self.scope["caller"]
+        return caller
+
+    async def body(self) -> bytes:
+        """FastAPI reads JSON bodies through this, and they are all small."""
+        if not hasattr(self, "_body"):
+            self._body = await read_small_body(self)
+        return self._body
+
+
+class _KeyedRoute(APIRoute):
+    def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
+        handler = super().get_route_handler()
+        roles = set((self.openapi_extra or {})["x-roles"])  # A route without roles fails to load.
+
+        async def checked(request: Request) -> Response:
+            call = Call(request.scope, request.receive)
+            if not roles & call.caller.roles:
+                raise ForbiddenError(
+                    f"Authorization: this needs the role {' or '.join(sorted(roles))}"
+                )
+            return await handler(call)
+
+        return checked
+
+
+def keyed_router(tag: str) -> APIRouter:
+    problem = {
+        "description": "A problem document.",
+        "content": {MEDIA_TYPE: {"schema": Problem.model_json_schema()}},
+    }
+    return APIRouter(
+        tags=[tag], route_class=_KeyedRoute, responses={"4XX": problem, "5XX": problem}
+    )
+
+
+def needs(*roles: Role) -> dict[str, Any]:
+    """The `openapi_extra` of a route that `roles`, and always admin, may call."""
+    return {"x-roles": [*roles, "admin"], "security": [{"key": []}]}
+
+
+def _decoded(segment: str) -> str:
+    return unquote(segment, errors="surrogateescape")
+
+
+async def _paging(
+    limit: Annotated[int, Query(ge=1, le=limits.PAGE)] = 100,
+    cursor: Annotated[str | None, Query(description="The `next` of the page before.")] = None,
+) -> Paging:
+    return Paging(limit, cursor)
+
+
+async def _span(
+    call: Call,
+    since: Annotated[str | None, Query(description=TIME)] = None,
+    until: Annotated[str | None, Query(description=TIME)] = None,
+) -> Filter:
+    return Filter.parse((), since, until, call.service.settings.time_zone)
+
+
+async def _filter(
+    span: Annotated[Filter, Depends(_span)],
+    camera: Annotated[list[Name] | None, Query(max_length=limits.PARTS)] = None,
+) -> Filter:
+    return span._replace(cameras=tuple(camera or ()))
+
+
+NameInPath = Annotated[Name, BeforeValidator(_decoded), Path(description="Percent-encoded.")]
+IdInPath = Annotated[int, Path(alias="id", ge=0, lt=2**63)]
+Paged = Annotated[Paging, Depends(_paging)]
+Span = Annotated[Filter, Depends(_span)]
+Filtered = Annotated[Filter, Depends(_filter)]

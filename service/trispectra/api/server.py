@@ -1,0 +1,70 @@
+"""Serving HTTP until a signal says to stop."""
+
+import asyncio
+import gc
+import logging
+import signal
+import socket
+
+import uvicorn
+
+from trispectra.api.app import create_app
+from trispectra.logs import configure_logging
+from trispectra.service import Service
+from trispectra.settings import Settings
+from trispectra_models.errors import SetupError
+
+logger = logging.getLogger(__name__)
+
+_DRAIN_SECONDS = 25
+
+
+def serve(settings: Settings) -> None:
+    configure_logging(settings.log_level)
+    factory = uvicorn.Config("", log_config=None).get_loop_factory()
+    with _bind(settings) as listener, asyncio.Runner(loop_factory=factory) as runner:
+        runner.run(_run(settings, listener))
+
+
+async def _run(settings: Settings, listener: socket.socket) -> None:
+    async with Service.open(settings) as service:
+        server = http_server(service)
+        # uvicorn raises a signal again once it has drained, which would skip closing the store.
+        for stop in (signal.SIGINT, signal.SIGTERM):
+            signal.signal(stop, server.handle_exit)
+        host = f"[{settings.host}]" if ":" in settings.host else settings.host
+        logger.info(
+            "Serving %s on %s (%s) at http://%s:%d",
+            *(service.bundle.label, service.device.name, service.device.precision),
+            *(host, listener.getsockname()[1]),
+        )
+        if not service.bundle.manifest.training.complete:
+            logger.warning("This model's training was cut short, so expect poor matches.")
+        gc.freeze()  # Full collections would walk all that start-up made, in mid-request.
+        await server.serve([listener])
+
+
+def http_server(service: Service) -> uvicorn.Server:
+    # uvicorn's access log shows paths, which hold names. The gate writes one that does not.
+    config = uvicorn.Config(
+        create_app(service),
+        log_config=None,
+        access_log=False,
+        lifespan="off",
+        ws="none",
+        server_header=False,
+        timeout_graceful_shutdown=_DRAIN_SECONDS,
+    )
+    return uvicorn.Server(config)
+
+
+def _bind(settings: Settings) -> socket.socket:
+    """Take the port first, so that a busy one is reported before a large gallery is loaded."""
+    family = socket.AF_INET6 if ":" in settings.host else socket.AF_INET
+    try:
+        return socket.create_server((settings.host, settings.port), family=family)
+    except OSError as error:
+        raise SetupError(
+            f"cannot listen on {settings.host} port {settings.port}: {error.strerror}; "
+            "choose another --host or --port"
+        ) from None

@@ -1,0 +1,24 @@
+"""Options that several commands share."""
+
+from pathlib import Path
+
+import click
+
+PATH = click.Path(path_type=Path)
+
+data = click.option(
+    "--data", type=PATH, metavar="DIR", help="The gallery's folder.  [default: trispectra-data]"
+)
+device = click.option(
+    "--device",
+    type=click.Choice(["auto", "cpu", "cuda"], case_sensitive=False),
+    default="auto",
+    envvar="TRISPECTRA_DEVICE",
+    help="cuda fails rather than fall back to the CPU.  [default: auto]",
+)
+dataset = click.option(
+    "--dataset", type=PATH, metavar="DIR", required=True, help="A data set in any known layout."
+)
+split = click.option(
+    "--split", help="RegDB's trial (1 to 10), or RGBNT201's train_171 or train_141."
+)

@@ -1,0 +1,125 @@
+"""The training commands: the only place where the service reaches into the training package."""
+
+import json
+import logging
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Any
+
+import click
+
+from trispectra.cli import options
+from trispectra_models.errors import SetupError
+
+
+@click.command()
+@click.option(
+    "--recipe",
+    metavar="NAME|FILE",
+    required=True,
+    help="default, pfnet, hetero-center, or a TOML file.",
+)
+@options.dataset
+@click.option(
+    "--out",
+    type=options.PATH,
+    metavar="DIR",
+    required=True,
+    help="Gets the bundle, the metrics log and the checkpoint.",
+)
+@click.option(
+    "--max-steps",
+    type=click.IntRange(1),
+    metavar="N",
+    help="Stop at this step and export, marked as cut short.",
+)
+@click.option("--init", type=options.PATH, metavar="BUNDLE", help="Start from a bundle's weights.")
+@click.option(
+    "--set",
+    "overrides",
+    multiple=True,
+    metavar="KEY=VALUE",
+    help="Change one setting of the recipe, such as network.attention=false. Repeats.",
+)
+@options.split
+@options.device
+def train(
+    recipe: str,
+    dataset: Path,
+    out: Path,
+    max_steps: int | None,
+    init: Path | None,
+    overrides: tuple[str, ...],
+    split: str | None,
+    device: str,
+) -> None:
+    """Train a model and export it to OUT/bundle. The same command resumes a run."""
+    from trispectra_models.bundle import Bundle
+    from trispectra_models.runtime import installed_build
+    from trispectra_training.datasets import read_dataset
+    from trispectra_training.recipes import load_recipe
+
+    if not all(map(find_spec, ("torch", "timm", "onnxscript"))):
+        raise SetupError("training needs the [train] extra, as in `pip install '.[cpu,train]'`")
+    installed_build()  # Export needs ONNX Runtime, and should not learn that after hours.
+    _log_plainly()
+    inputs = load_recipe(recipe, overrides), read_dataset(dataset, split)
+    start = Bundle.open(init) if init else None
+
+    from trispectra_training.run import train as run
+
+    if bundle := run(*inputs, out, device=device, max_steps=max_steps, init=start):
+        training = bundle.manifest.training
+        note = "" if training.complete else f", cut short at step {training.steps}"
+        click.echo(f"Wrote {bundle.label} to {bundle.path}{note}")
+
+
+@click.command()
+@options.dataset
+@click.option(
+    "--model",
+    type=options.PATH,
+    metavar="BUNDLE",
+    envvar="TRISPECTRA_MODEL",
+    help="[default: the shipped one]",
+)
+@click.option("--json", "as_json", is_flag=True, help="Print JSON instead of tables.")
+@click.option(
+    "--html",
+    type=click.Path(path_type=Path, dir_okay=False),
+    help="Also write a report with CMC curves and ranked strips.",
+)
+@click.option("--simulate", is_flag=True, help="Simulate from RGB the infrared that the set lacks.")
+@options.split
+@options.device
+def evaluate(
+    dataset: Path,
+    model: Path | None,
+    as_json: bool,
+    html: Path | None,
+    simulate: bool,
+    split: str | None,
+    device: Any,
+) -> None:
+    """Score a bundle, as it is served, under a data set's own protocols."""
+    from trispectra.devices import open_device
+    from trispectra_models.bundle import SHIPPED, Bundle
+    from trispectra_training.datasets import read_dataset
+    from trispectra_training.evaluation.report import write_report
+    from trispectra_training.evaluation.results import evaluate as run
+
+    _log_plainly()
+    if html:
+        html.parent.mkdir(parents=True, exist_ok=True)
+    data = read_dataset(dataset, split)
+    chosen = open_device(Bundle.open(model or SHIPPED), device)
+    runtime = f"{chosen.name}, {chosen.precision}"
+    results = run(chosen.embedder, data, runtime, workers=chosen.workers, simulate=simulate)
+    click.echo(json.dumps(results.as_json(), indent=1) if as_json else results.as_text())
+    if html:
+        write_report(html, results)
+
+
+def _log_plainly() -> None:
+    logging.basicConfig(format="%(message)s")
+    logging.getLogger("trispectra_training").setLevel(logging.INFO)

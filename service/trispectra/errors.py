@@ -1,0 +1,35 @@
+"""The service's own failures. `api/problems.py` gives each code its HTTP status."""
+
+from trispectra_models.errors import TrispectraError
+
+
+class NotFoundError(TrispectraError):
+    code = "not_found"
+
+
+class ConflictError(TrispectraError):
+    """The request is sound, but clashes with what is stored."""
+
+    code = "conflict"
+
+
+class UnauthorizedError(TrispectraError):
+    code = "unauthorized"
+
+
+class ForbiddenError(TrispectraError):
+    code = "forbidden"
+
+
+class OverloadedError(TrispectraError):
+    code = "overloaded"
+
+
+class StoreError(TrispectraError):
+    """The data folder, its database or the index cannot be used."""
+
+    code = "store_unavailable"
+
+
+class DiskFullError(StoreError):
+    code = "disk_full"

@@ -1,0 +1,42 @@
+"""What has been declared about each camera's thermal sensor."""
+
+from functools import partial
+
+from sqlalchemy import delete, insert, select
+
+from trispectra.gallery.tables import cameras
+from trispectra.gallery.transaction import Transaction
+from trispectra.schemas import Camera, CameraSensor
+from trispectra_models.crops import Sensor
+from trispectra_models.modalities import Palette, Polarity
+
+
+class Cameras:
+    def __init__(self) -> None:
+        self._sensors: dict[str, Sensor] = {}
+
+    def sensor(
+        self, camera: str | None, polarity: Polarity | None, palette: Palette | None
+    ) -> Sensor:
+        """What a request declares comes first, then what was declared for its camera."""
+        known = self._sensors.get(camera or "", Sensor())
+        return Sensor(polarity or known.polarity, palette or known.palette)
+
+    def load(self, tx: Transaction) -> None:
+        for row in tx.db.execute(select(cameras)):
+            self._sensors[row.name] = Sensor(row.polarity, row.palette)
+
+    def declare(self, tx: Transaction, camera: str, declared: CameraSensor) -> Camera:
+        sensor = Sensor(declared.ti_polarity, declared.ti_palette)
+        tx.db.execute(delete(cameras).filter_by(name=camera))
+        tx.db.execute(insert(cameras).values(name=camera, **sensor._asdict()))
+        tx.on_commit.append(partial(self._sensors.update, {camera: sensor}))
+        tx.audit("set_camera")
+        return Camera(camera=camera, **dict(declared))
+
+
+def all_cameras(tx: Transaction) -> list[Camera]:
+    return [
+        Camera(camera=row.name, ti_polarity=row.polarity, ti_palette=row.palette)
+        for row in tx.db.execute(select(cameras).order_by(cameras.c.name))
+    ]

@@ -1,0 +1,96 @@
+"""Storing a new sighting, at most once for each idempotency key."""
+
+from dataclasses import dataclass
+from functools import partial
+from typing import NamedTuple
+
+from sqlalchemy import insert, select
+
+from trispectra.errors import ConflictError
+from trispectra.gallery import names, tables
+from trispectra.gallery.index import Entry, Index
+from trispectra.gallery.seals import new_seal
+from trispectra.gallery.stored import as_sighting, pack, require, unpack
+from trispectra.gallery.transaction import Transaction
+from trispectra.schemas import Sighting
+from trispectra.times import now
+from trispectra_models.crops import Sensor
+from trispectra_models.embedder import Descriptor
+from trispectra_models.modalities import Modality, set_name
+
+_INSERT = insert(tables.sightings).returning(tables.sightings.c.id)
+
+
+class Receipt(NamedTuple):
+    """Digests only, because callers put names and file names in their keys."""
+
+    key_digest: bytes
+    request_digest: bytes
+
+
+@dataclass(frozen=True)
+class Labels:
+    """What the caller says of a sighting."""
+
+    identity: str
+    camera: str | None = None
+    captured_at: int | None = None
+    metadata: str = "{}"
+
+
+def enrol(
+    tx: Transaction,
+    labels: Labels,
+    descriptor: Descriptor,
+    files: dict[Modality, list[bytes]],
+    sensor: Sensor,
+    receipt: Receipt | None,
+) -> Sighting:
+    if receipt and (earlier := _replay(tx, receipt)):
+        return earlier
+    identity_id, enrolled_at = names.find_or_create(tx, labels.identity), now()
+    captured_at = enrolled_at if labels.captured_at is None else labels.captured_at
+    (seal_id, seal), packed = new_seal(tx.db), pack(descriptor.vector)
+    row = {
+        "seal_id": seal_id,
+        "identity_id": identity_id,
+        "modalities": set_name(descriptor.modalities),
+        "camera": labels.camera,
+        "captured_at": captured_at,
+        "enrolled_at": enrolled_at,
+        "metadata": seal.close(labels.metadata.encode()),
+        "descriptor": seal.close(packed),
+    }
+    sighting_id: int = tx.db.scalar(_INSERT, row)
+    crops = [
+        {"sighting_id": sighting_id, "modality": modality, "frame": frame, "file": seal.close(file)}
+        | sensor._asdict()
+        for modality, track in files.items()
+        for frame, file in enumerate(track)
+    ]
+    if crops:
+        tx.db.execute(insert(tables.crops), crops)
+    if receipt:
+        tx.db.execute(insert(tables.receipts), {"sighting_id": sighting_id} | receipt._asdict())
+    entry = Entry(sighting_id, identity_id, labels.camera, captured_at)
+    # Rounded as it is stored, so that answers are the same after a restart.
+    vectors = unpack([packed])
+    tx.index_changes.append(
+        partial(Index.add, modalities=descriptor.modalities, entries=[entry], vectors=vectors)
+    )
+    tx.audit("enrol", [identity_id], [sighting_id])
+    return as_sighting(require(tx, sighting_id))
+
+
+def _replay(tx: Transaction, receipt: Receipt) -> Sighting | None:
+    query = select(tables.receipts).where(tables.receipts.c.key_digest == receipt.key_digest)
+    earlier = tx.db.execute(query).first()
+    if earlier is None:
+        return None
+    if earlier.request_digest is None:
+        raise ConflictError("Idempotency-Key: its sighting was enrolled, and has since been erased")
+    if earlier.request_digest != receipt.request_digest:
+        raise ConflictError("Idempotency-Key: it was used before, for a different enrolment")
+    row = require(tx, earlier.sighting_id)
+    tx.audit("view", [row.identity_id], [row.id])
+    return as_sighting(row)

@@ -1,0 +1,102 @@
+"""The data folder: its lock, its database file, its own bundle and its admin key."""
+
+import logging
+import os
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+from filelock import FileLock, Timeout
+
+from trispectra.errors import StoreError
+from trispectra.gallery.keys import new_secret
+from trispectra_models.bundle import MANIFEST, SHIPPED, Bundle
+from trispectra_models.errors import BundleError
+
+logger = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class DataFolder:
+    path: Path
+
+    @property
+    def database(self) -> Path:
+        return self.path / "gallery.db"
+
+    @property
+    def bundle(self) -> Path:
+        return self.path / "bundle"
+
+    @property
+    def key_file(self) -> Path:
+        return self.path / "admin.key"
+
+    @contextmanager
+    def locked(self) -> Iterator[None]:
+        """Make the folder if need be, and keep every other process out of it."""
+        self.path.mkdir(mode=0o700, parents=True, exist_ok=True)
+        try:
+            lock = FileLock(self.path / "lock", thread_local=False).acquire(blocking=False)
+        except Timeout:
+            raise StoreError(
+                f"another Trispectra is using {self.path}; stop it, or choose another --data"
+            ) from None
+        with lock:
+            yield
+
+    def open_database(self) -> Path:
+        """The database's path. A gallery that has lost its database is not started afresh."""
+        # The bundle is copied in only after the database has been made.
+        if self.bundle.exists() and not (self.database.exists() and self.database.stat().st_size):
+            raise StoreError(
+                f"{self.database} is missing or empty; restore a backup, or delete {self.path} "
+                "to start a new gallery"
+            )
+        self.database.touch(0o600)  # SQLite gives its other files the mode of this one.
+        return self.database
+
+    def choose_bundle(self, asked: Path | None) -> Bundle:
+        """The gallery's own bundle if it has one; else the one asked for, or the shipped one."""
+        if not self.bundle.exists():
+            return Bundle.open(asked or SHIPPED)
+        own = Bundle.open(self.bundle)
+        if asked and (other := Bundle.open(asked)).fingerprint != own.fingerprint:
+            raise BundleError(
+                f"the gallery in {self.path} was made with {own.label}, whose descriptors cannot "
+                f"be compared with those of {other.label}; leave out --model to serve it with its "
+                "own bundle, or give the new model a new --data folder"
+            )
+        return own
+
+    def keep(self, bundle: Bundle) -> None:
+        """Copy the bundle in, whole or not at all, so that no upgrade can strand the gallery."""
+        if self.bundle.exists():
+            return
+        draft = self.path / "bundle.partial"
+        shutil.rmtree(draft, ignore_errors=True)
+        draft.mkdir()
+        for name in (MANIFEST, *bundle.manifest.files):
+            write_private(draft / name, (bundle.path / name).read_bytes())
+        draft.rename(self.bundle)
+
+    def admin_key(self) -> str:
+        if not self.key_file.exists():
+            write_private(self.key_file, f"{new_secret()}\n".encode())
+        key = self.key_file.read_text(encoding="utf-8-sig", errors="replace").strip()
+        if not key or not key.isascii():
+            raise StoreError(f"{self.key_file} holds no key; delete it to have a new one made")
+        logger.info("The admin key is in %s", self.key_file.resolve())
+        return key
+
+
+def write_private(path: Path, content: bytes) -> None:
+    """Write a file that only its owner can read, and that is never seen half written."""
+    draft = path.with_name(f"{path.name}.partial")
+    with open(draft, "wb", opener=lambda name, flags: os.open(name, flags, 0o600)) as file:
+        file.write(content)
+        file.flush()
+        os.fsync(file.fileno())
+    draft.replace(path)

@@ -1,0 +1,68 @@
+"""Reading, listing, renaming, merging and erasing identities."""
+
+from collections.abc import Sequence
+
+from sqlalchemy import func, select
+
+from trispectra.errors import ConflictError
+from trispectra.gallery import names, sightings, tables
+from trispectra.gallery.filters import Filter
+from trispectra.gallery.paging import Paging, read_page
+from trispectra.gallery.transaction import Transaction
+from trispectra.schemas import Identity, IdentitySummary, Page
+from trispectra.times import to_datetime
+
+_OWNER = tables.sightings.c.identity_id
+
+
+def get(tx: Transaction, name: str) -> Identity:
+    (summary,) = summaries(tx, [names.require(tx, name)])
+    return Identity(**dict(summary), sightings=sightings.page(tx, name, Filter(), Paging()).items)
+
+
+def page(tx: Transaction, paging: Paging) -> Page[IdentitySummary]:
+    key = tables.identities.c.id
+    rows, cursor = read_page(tx.db, select(key), [key], paging)
+    ids = [row.id for row in rows]
+    tx.audit("list", ids)
+    return Page(items=summaries(tx, ids), next=cursor)
+
+
+def rename(tx: Transaction, name: str, new_name: str) -> Identity:
+    identity_id = names.require(tx, name)
+    if names.find(tx, new_name) not in (None, identity_id):
+        raise ConflictError("identity: another identity has that name; merge them to make them one")
+    names.replace(tx, identity_id, new_name)
+    tx.audit("rename", [identity_id])
+    return get(tx, new_name)
+
+
+def merge(tx: Transaction, name: str, into: str) -> Identity:
+    source, target = names.require(tx, name), names.require(tx, into, "into")
+    if source == target:
+        raise ConflictError("into: an identity cannot be merged into itself")
+    sightings.reassign(tx, _OWNER.in_([source]), target, "merge")
+    return get(tx, into)
+
+
+def erase(tx: Transaction, name: str) -> None:
+    sightings.erase_where(tx, _OWNER.in_([names.require(tx, name)]), "erase")
+
+
+def summaries(tx: Transaction, ids: Sequence[int]) -> list[IdentitySummary]:
+    seen = tables.sightings.c.captured_at
+    spans = select(_OWNER, func.count(), func.min(seen), func.max(seen)).where(_OWNER.in_(ids))
+    rows = tx.db.execute(names.NAMES.where(tables.identities.c.id.in_(ids)))
+    named = {row.id: names.read(row) for row in rows}
+    return [
+        IdentitySummary(
+            id=identity_id,
+            identity=named[identity_id],
+            sighting_count=count,
+            first_seen=to_datetime(first),
+            last_seen=to_datetime(last),
+        )
+        for identity_id, count, first, last in tx.db.execute(
+            spans.group_by(_OWNER).order_by(_OWNER)
+        )
+    ]

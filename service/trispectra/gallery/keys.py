@@ -1,0 +1,72 @@
+"""Keys: made at random, stored as digests, and looked up without touching the database."""
+
+import hashlib
+import secrets
+from functools import partial
+from typing import Any
+
+from sqlalchemy import Row, insert, select, update
+
+from trispectra.errors import ConflictError, NotFoundError
+from trispectra.gallery.tables import keys
+from trispectra.gallery.transaction import Caller, Transaction
+from trispectra.schemas import Key, KeyRequest, NewKey
+from trispectra.times import now, to_datetime
+
+ADMIN_KEY_ID = 0
+
+
+def new_secret() -> str:
+    return f"tsk_{secrets.token_urlsafe(32)}"
+
+
+def _digest(secret: str) -> bytes:
+    """A secret has 256 random bits, so a slow hash would add nothing."""
+    return hashlib.sha256(secret.encode()).digest()
+
+
+class Keyring:
+    def __init__(self, admin_key: str) -> None:
+        self._callers = {_digest(admin_key): Caller(ADMIN_KEY_ID, frozenset({"admin"}))}
+
+    def caller(self, secret: str) -> Caller | None:
+        return self._callers.get(_digest(secret))
+
+    def load(self, tx: Transaction) -> None:
+        for row in tx.db.execute(select(keys).filter_by(revoked_at=None)):
+            self._admit(row)
+
+    def create(self, tx: Transaction, request: KeyRequest) -> NewKey:
+        if tx.db.scalar(select(keys.c.id).filter_by(name=request.name, revoked_at=None)):
+            raise ConflictError("name: a key that is not revoked has that name")
+        secret, roles = new_secret(), " ".join(dict.fromkeys(request.roles))
+        values = {"name": request.name, "digest": _digest(secret), "roles": roles}
+        row = tx.db.execute(insert(keys).values(created_at=now(), **values).returning(keys)).one()
+        tx.on_commit.append(partial(self._admit, row))
+        tx.audit("create_key", subject=row.id)
+        return NewKey(**dict(_as_key(row)), key=secret)
+
+    def revoke(self, tx: Transaction, key_id: int) -> None:
+        """The row stays, so that the audit log's key ids keep their names."""
+        revoking = update(keys).filter_by(id=key_id, revoked_at=None).values(revoked_at=now())
+        if (digest := tx.db.scalar(revoking.returning(keys.c.digest))) is None:
+            raise NotFoundError(f"id: there is no key {key_id} to revoke")
+        tx.on_commit.append(partial(self._callers.pop, digest))
+        tx.audit("revoke_key", subject=key_id)
+
+    def _admit(self, row: Row[*tuple[Any, ...]]) -> None:
+        self._callers[row.digest] = Caller(row.id, frozenset(row.roles.split()))
+
+
+def all_keys(tx: Transaction) -> list[Key]:
+    return [_as_key(row) for row in tx.db.execute(select(keys).order_by(keys.c.id))]
+
+
+def _as_key(row: Row[*tuple[Any, ...]]) -> Key:
+    return Key(
+        id=row.id,
+        name=row.name,
+        roles=row.roles.split(),
+        created_at=to_datetime(row.created_at),
+        revoked_at=row.revoked_at and to_datetime(row.revoked_at),
+    )

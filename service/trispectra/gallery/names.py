@@ -1,0 +1,70 @@
+"""Identities' names. An identity exists for as long as it owns a sighting."""
+
+import zlib
+from collections.abc import Iterable
+from functools import partial
+from typing import Any
+
+from sqlalchemy import bindparam, delete, exists, insert, select, update
+
+from trispectra.errors import NotFoundError
+from trispectra.gallery.index import Index
+from trispectra.gallery.seals import Seal, destroy_seals, new_seal
+from trispectra.gallery.tables import identities, seals, sightings
+from trispectra.gallery.transaction import Transaction
+
+_SEALS = seals.alias("name_seals")
+WITH_SEALS = identities.join(_SEALS)
+NAME_COLUMNS = identities.c.name, _SEALS.c.secret.label("name_secret")
+NAMES = select(identities.c.id, *NAME_COLUMNS).select_from(WITH_SEALS)
+
+_IN_BUCKET = NAMES.where(identities.c.bucket == bindparam("bucket"))
+_INSERT = insert(identities).returning(identities.c.id)
+
+
+def read(row: Any) -> str:
+    """The name in a row that has `NAME_COLUMNS`."""
+    return Seal(row.name_secret).open(row.name).decode()
+
+
+def find(tx: Transaction, name: str) -> int | None:
+    rows = tx.db.execute(_IN_BUCKET, {"bucket": _bucket(name)}).all()
+    return next((row.id for row in rows if read(row) == name), None)
+
+
+def require(tx: Transaction, name: str, field: str = "identity") -> int:
+    if (identity_id := find(tx, name)) is None:
+        raise NotFoundError(f"{field}: the gallery holds no identity of that name")
+    return identity_id
+
+
+def find_or_create(tx: Transaction, name: str) -> int:
+    if (found := find(tx, name)) is not None:
+        return found
+    created: int = tx.db.execute(_INSERT, _sealed(tx, name)).scalar_one()
+    tx.index_changes.append(partial(Index.set_name, identity_id=created, name=name))
+    return created
+
+
+def replace(tx: Transaction, identity_id: int, name: str) -> None:
+    destroy_seals(tx.db, select(identities.c.seal_id).filter_by(id=identity_id))
+    tx.db.execute(update(identities).filter_by(id=identity_id).values(_sealed(tx, name)))
+    tx.index_changes.append(partial(Index.set_name, identity_id=identity_id, name=name))
+
+
+def drop_if_empty(tx: Transaction, identity_ids: Iterable[int]) -> None:
+    owns_one = exists().where(sightings.c.identity_id == identities.c.id)
+    empty = identities.c.id.in_(set(identity_ids)) & ~owns_one
+    destroy_seals(tx.db, select(identities.c.seal_id).where(empty))
+    for dropped in tx.db.scalars(delete(identities).where(empty).returning(identities.c.id)):
+        tx.index_changes.append(partial(Index.forget, identity_id=dropped))
+
+
+def _sealed(tx: Transaction, name: str) -> dict[str, object]:
+    seal_id, seal = new_seal(tx.db)
+    return {"seal_id": seal_id, "name": seal.close(name.encode()), "bucket": _bucket(name)}
+
+
+def _bucket(name: str) -> int:
+    """Enough to find a name quickly, and too little to confirm a guess at an erased one."""
+    return zlib.crc32(name.encode()) & 0xFFFF

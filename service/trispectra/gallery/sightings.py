@@ -1,0 +1,107 @@
+"""Reading, listing, moving and erasing sightings."""
+
+from collections.abc import Sequence
+from functools import partial
+
+from sqlalchemy import ColumnElement, delete, or_, select, update
+
+from trispectra.errors import NotFoundError
+from trispectra.gallery import names
+from trispectra.gallery.filters import Filter
+from trispectra.gallery.index import Index
+from trispectra.gallery.paging import Paging, read_page
+from trispectra.gallery.seals import Seal, destroy_seals
+from trispectra.gallery.stored import ROWS, as_descriptor, as_sighting, require
+from trispectra.gallery.tables import crops, receipts, sightings
+from trispectra.gallery.transaction import Transaction
+from trispectra.schemas import Action, Page, Sighting
+from trispectra_models.crops import Sensor
+from trispectra_models.embedder import Descriptor
+from trispectra_models.modalities import Modality, parse_set
+
+_EXPIRED_AT_ONCE = 500
+
+
+def get(tx: Transaction, sighting_id: int) -> Sighting:
+    row = require(tx, sighting_id)
+    tx.audit("view", [row.identity_id], [sighting_id])
+    return as_sighting(row)
+
+
+def descriptor(tx: Transaction, sighting_id: int) -> Descriptor:
+    return as_descriptor(require(tx, sighting_id, "sighting"))
+
+
+def first_crop(
+    tx: Transaction, sighting_id: int, modality: Modality | None
+) -> tuple[bytes, Modality, Sensor]:
+    """The first frame of `modality`, or of the first modality that the sighting has."""
+    row = require(tx, sighting_id)
+    tx.audit("view", [row.identity_id], [sighting_id])
+    wanted = modality or parse_set(row.modalities)[0]
+    query = select(crops).filter_by(sighting_id=sighting_id, modality=wanted, frame=0)
+    if (crop := tx.db.execute(query).first()) is None:
+        raise NotFoundError(f"modality: no {wanted} crop is kept for sighting {sighting_id}")
+    return Seal(row.secret).open(crop.file), wanted, Sensor(crop.polarity, crop.palette)
+
+
+def page(tx: Transaction, identity: str | None, within: Filter, paging: Paging) -> Page[Sighting]:
+    """All sightings in the order of their enrolment, or an identity's in the order of capture."""
+    query, order = ROWS, [sightings.c.id]
+    if identity is not None:
+        query = query.where(sightings.c.identity_id == names.require(tx, identity))
+        order = [sightings.c.captured_at, *order]
+    if within.cameras:
+        query = query.where(sightings.c.camera.in_(within.cameras))
+    if within.since is not None:
+        query = query.where(sightings.c.captured_at >= within.since)
+    if within.until is not None:
+        query = query.where(sightings.c.captured_at <= within.until)
+    rows, cursor = read_page(tx.db, query, order, paging)
+    action: Action = "list" if identity is None else "view"
+    tx.audit(action, [row.identity_id for row in rows], [row.id for row in rows])
+    return Page(items=[as_sighting(row) for row in rows], next=cursor)
+
+
+def move(tx: Transaction, sighting_id: int, identity: str) -> Sighting:
+    require(tx, sighting_id)
+    reassign(tx, sightings.c.id == sighting_id, names.find_or_create(tx, identity), "move")
+    return as_sighting(require(tx, sighting_id))
+
+
+def reassign(tx: Transaction, which: ColumnElement[bool], target: int, action: Action) -> None:
+    ids, sources = _owners(tx, which)
+    tx.db.execute(update(sightings).where(which).values(identity_id=target))
+    tx.index_changes.append(partial(Index.move, ids=ids, identity_id=target))
+    names.drop_if_empty(tx, sources)
+    tx.audit(action, [*sources, target], ids)
+
+
+def erase(tx: Transaction, sighting_id: int) -> None:
+    require(tx, sighting_id)
+    erase_where(tx, sightings.c.id == sighting_id, "erase")
+
+
+def expire(tx: Transaction, before: int) -> int:
+    """Erase some of the sightings captured or enrolled before a time, and say how many."""
+    old = or_(sightings.c.captured_at < before, sightings.c.enrolled_at < before)
+    ids = tx.db.scalars(select(sightings.c.id).where(old).limit(_EXPIRED_AT_ONCE)).all()
+    if ids:
+        erase_where(tx, sightings.c.id.in_(ids), "expire")
+    return len(ids)
+
+
+def erase_where(tx: Transaction, which: ColumnElement[bool], action: Action) -> None:
+    ids, owners = _owners(tx, which)
+    spent = receipts.c.sighting_id.in_(select(sightings.c.id).where(which))
+    tx.db.execute(update(receipts).where(spent).values(request_digest=None))
+    destroy_seals(tx.db, select(sightings.c.seal_id).where(which))
+    tx.db.execute(delete(sightings).where(which))
+    tx.index_changes.append(partial(Index.remove, ids=ids))
+    names.drop_if_empty(tx, owners)
+    tx.audit(action, owners, ids)
+
+
+def _owners(tx: Transaction, which: ColumnElement[bool]) -> tuple[Sequence[int], Sequence[int]]:
+    rows = tx.db.execute(select(sightings.c.id, sightings.c.identity_id).where(which)).all()
+    return [row.id for row in rows], [row.identity_id for row in rows]

@@ -1,0 +1,121 @@
+"""The database's tables as they are today. A change here needs a file in migrations/versions."""
+
+from sqlalchemy import (
+    BigInteger,
+    Column,
+    ForeignKey,
+    Index,
+    Integer,
+    LargeBinary,
+    MetaData,
+    Table,
+    Text,
+)
+
+schema = MetaData()
+
+# SQLite numbers only columns that are declared INTEGER. With AUTOINCREMENT it never gives an
+# erased row's id to another.
+ID = BigInteger().with_variant(Integer, "sqlite")
+
+facts = Table(
+    "facts",
+    schema,
+    Column("name", Text, primary_key=True),
+    Column("value", Text, nullable=False),
+)
+
+# An identity's name, and a sighting's metadata, descriptor and crops, are sealed: see seals.py.
+seals = Table(
+    "seals",
+    schema,
+    Column("id", ID, primary_key=True),
+    Column("secret", LargeBinary, nullable=False),
+)
+
+identities = Table(
+    "identities",
+    schema,
+    Column("id", ID, primary_key=True),
+    Column("seal_id", ID, ForeignKey("seals.id"), nullable=False),
+    Column("name", LargeBinary, nullable=False),
+    Column("bucket", Integer, nullable=False),
+    Index("identities_by_bucket", "bucket"),
+    sqlite_autoincrement=True,
+)
+
+# Times are microseconds since 1970, in UTC. A descriptor is little-endian fp16.
+sightings = Table(
+    "sightings",
+    schema,
+    Column("id", ID, primary_key=True),
+    Column("identity_id", ID, ForeignKey("identities.id"), nullable=False),
+    Column("seal_id", ID, ForeignKey("seals.id"), nullable=False),
+    Column("modalities", Text, nullable=False),
+    Column("camera", Text),
+    Column("captured_at", BigInteger, nullable=False),
+    Column("enrolled_at", BigInteger, nullable=False),
+    Column("metadata", LargeBinary, nullable=False),
+    Column("descriptor", LargeBinary, nullable=False),
+    Index("sightings_by_identity", "identity_id", "captured_at"),
+    Index("sightings_by_capture", "captured_at"),
+    Index("sightings_by_enrolment", "enrolled_at"),
+    sqlite_autoincrement=True,
+)
+
+crops = Table(
+    "crops",
+    schema,
+    Column("sighting_id", ID, ForeignKey("sightings.id", ondelete="CASCADE"), primary_key=True),
+    Column("modality", Text, primary_key=True),
+    Column("frame", Integer, primary_key=True),
+    Column("polarity", Text, nullable=False),
+    Column("palette", Text, nullable=False),
+    Column("file", LargeBinary, nullable=False),
+)
+
+# A receipt outlives its sighting, so that a late retry cannot bring an erased one back.
+receipts = Table(
+    "receipts",
+    schema,
+    Column("key_digest", LargeBinary, primary_key=True),
+    Column("request_digest", LargeBinary),
+    Column("sighting_id", ID, nullable=False),
+    Index("receipts_by_sighting", "sighting_id"),
+)
+
+cameras = Table(
+    "cameras",
+    schema,
+    Column("name", Text, primary_key=True),
+    Column("polarity", Text, nullable=False),
+    Column("palette", Text, nullable=False),
+)
+
+keys = Table(
+    "keys",
+    schema,
+    Column("id", ID, primary_key=True),
+    Column("name", Text, nullable=False),
+    Column("digest", LargeBinary, nullable=False),
+    Column("roles", Text, nullable=False),
+    Column("created_at", BigInteger, nullable=False),
+    Column("revoked_at", BigInteger),
+    sqlite_autoincrement=True,
+)
+
+# Lists of ids are written " 3 17 ", so that LIKE finds one.
+audit = Table(
+    "audit",
+    schema,
+    Column("id", ID, primary_key=True),
+    Column("at", BigInteger, nullable=False),
+    Column("key_id", ID),
+    Column("operator", Text),
+    Column("case_reference", Text),
+    Column("action", Text, nullable=False),
+    Column("verdict", Text),
+    Column("identity_ids", Text, nullable=False),
+    Column("sighting_ids", Text, nullable=False),
+    Column("subject_id", ID),
+)

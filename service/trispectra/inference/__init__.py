@@ -1,0 +1,1 @@
+"""From the bytes of crops to a descriptor, on the CPU or on CUDA."""

@@ -1,0 +1,68 @@
+"""A request's files to a sighting's crops, leaving out those that show nothing."""
+
+from dataclasses import dataclass, field
+
+from trispectra import limits
+from trispectra.schemas import Skipped
+from trispectra_models.bundle import Manifest
+from trispectra_models.crops import Box, Sensor, cut_crop, read_crop
+from trispectra_models.errors import InputError, UnusableCropError
+from trispectra_models.images import open_image
+from trispectra_models.intensity import Pixels
+from trispectra_models.modalities import Modality
+
+
+@dataclass(frozen=True)
+class Upload:
+    """What a caller sent for one sighting. Each frame may come with a box."""
+
+    frames: dict[Modality, list[tuple[bytes, Box | None]]]
+    sensor: Sensor
+
+
+@dataclass(frozen=True)
+class Decoded:
+    crops: dict[Modality, list[Pixels]] = field(default_factory=dict)
+    files: dict[Modality, list[bytes]] = field(default_factory=dict)
+    """The usable crops as files. Of a frame with a box, only the box."""
+    skipped: list[Skipped] = field(default_factory=list)
+
+
+def decode(upload: Upload, manifest: Manifest) -> Decoded:
+    if not upload.frames:
+        raise InputError("rgb, ni, ti", "send a crop in at least one of these", code="no_crop")
+    _check_pixels(upload)
+    decoded = Decoded()
+    for modality, frames in upload.frames.items():
+        for number, (data, box) in enumerate(frames):
+            try:
+                if modality not in manifest.routes:
+                    cause = f"this model takes only {', '.join(manifest.modalities)}"
+                    raise UnusableCropError(modality, cause, code="unsupported_modality")
+                file = cut_crop(data, modality, box) if box else data
+                crop = read_crop(file, modality, manifest.size, upload.sensor)
+            except UnusableCropError as error:
+                decoded.skipped.append(
+                    Skipped(modality=modality, frame=number, code=error.code, detail=error.cause)
+                )
+            else:
+                decoded.crops.setdefault(modality, []).append(crop)
+                decoded.files.setdefault(modality, []).append(file)
+    if not decoded.crops:
+        first = decoded.skipped[0]
+        causes = {each.modality: f"{each.modality}: {each.detail}" for each in decoded.skipped}
+        causes[first.modality] = first.detail
+        raise InputError(first.modality, "; ".join(causes.values()), code=first.code)
+    return decoded
+
+
+def _check_pixels(upload: Upload) -> None:
+    """Add up the headers before anything is decoded. A lone frame has a limit of its own."""
+    files = [(name, data) for name, frames in upload.frames.items() for data, _ in frames]
+    total = 0
+    for modality, data in files if len(files) > 1 else ():
+        width, height = open_image(data, modality).size
+        total += width * height
+        if total > limits.REQUEST_PIXELS:
+            cause = f"the request's images are over {limits.REQUEST_PIXELS:,} pixels in all"
+            raise InputError(modality, cause, code="too_large")

@@ -1,0 +1,76 @@
+"""Encoders for CUDA, where a convolution plans again whenever its input's shape changes.
+
+Nothing here is particular to CUDA but the provider's name, so CPU tests run the same code.
+"""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from trispectra_models.embedder import Encoder, in_chunks
+from trispectra_models.errors import SetupError
+from trispectra_models.intensity import Pixels
+from trispectra_models.layout import Floats
+from trispectra_models.runtime import onnx_runtime, session_options
+
+BATCH_SIZES = (1, 4, 16, 64)
+
+
+class Provider(NamedTuple):
+    device: str
+    name: str
+    options: Mapping[str, str]
+
+
+def fixed_batch_encoder(graph: Path, provider: Provider) -> Encoder:
+    """Pad each batch up to one of `BATCH_SIZES`, each of which has a session of its own."""
+    sessions = {size: _BoundSession(graph, size, provider) for size in BATCH_SIZES}
+
+    def encode(crops: Pixels, modality: NDArray[np.int64]) -> Floats:
+        size = next(size for size in BATCH_SIZES if size >= len(crops))
+        rows = np.minimum(np.arange(size), len(crops) - 1)
+        return sessions[size].run(crops=crops[rows], modality=modality[rows])[: len(crops)]
+
+    return in_chunks(encode, BATCH_SIZES[-1])
+
+
+class _BoundSession:
+    """One batch size, with buffers that stay on the device. Only one thread may use it."""
+
+    def __init__(self, graph: Path, size: int, provider: Provider) -> None:
+        ort, options = onnx_runtime(), session_options()
+        options.add_free_dimension_override_by_name("batch", size)
+        self._session = ort.InferenceSession(
+            graph, options, [(provider.name, dict(provider.options))]
+        )
+        # Where a provider cannot load, ONNX Runtime logs a line and hands back a CPU session.
+        if self._session.get_providers()[0] != provider.name:
+            raise SetupError(
+                f"ONNX Runtime could not load {provider.name}; check the NVIDIA driver (CUDA 12 "
+                "needs version 525 or later) and that a container is given the GPU"
+            )
+        self._session.disable_fallback()
+        buffer, device = ort.OrtValue.ortvalue_from_shape_and_type, provider.device
+        crops, (features,) = self._session.get_inputs()[0], self._session.get_outputs()
+        self._inputs = {
+            "crops": buffer([size, *crops.shape[1:]], np.uint8, device),
+            "modality": buffer([size], np.int64, device),
+        }
+        self._output = buffer([size, *features.shape[1:]], np.float32, device)
+        self._binding = self._session.io_binding()
+        self._binding.bind_ortvalue_output(features.name, self._output)
+        # Planning happens on the first run, which should not be a caller's.
+        self.run(crops=np.zeros(crops.shape, np.uint8), modality=np.zeros(size, np.int64))
+
+    def run(self, **inputs: NDArray[np.generic]) -> Floats:
+        for name, values in inputs.items():
+            self._inputs[name].update_inplace(values)
+            # An input that the graph reads on another device is copied as it is bound.
+            self._binding.bind_ortvalue_input(name, self._inputs[name])
+        self._binding.synchronize_inputs()
+        self._session.run_with_iobinding(self._binding)
+        self._binding.synchronize_outputs()
+        return np.array(self._output.numpy())

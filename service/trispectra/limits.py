@@ -1,0 +1,15 @@
+"""The largest input that a request may hold. docs/api.md states each of these."""
+
+BODY_BYTES = 48 << 20
+CROP_BYTES = 20 << 20
+TEXT_BYTES = 16 << 10
+"""For one text field, `metadata` among them, and for a JSON body."""
+PARTS = 256
+FRAMES = 32
+"""For one modality."""
+REQUEST_PIXELS = 100_000_000
+METADATA_DEPTH = 16
+NAME_LENGTH = 200
+K = 1000
+PAGE = 1000
+UPLOAD_SECONDS = 60

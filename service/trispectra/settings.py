@@ -1,0 +1,63 @@
+"""The service's settings. Each is also a `TRISPECTRA_*` variable; docs/settings.md lists them."""
+
+from pathlib import Path
+from typing import Any, Literal, Self
+from zoneinfo import ZoneInfo
+
+from pydantic import Field, PositiveInt, SecretStr, ValidationError, field_validator
+from pydantic_settings import BaseSettings, SettingsConfigDict
+
+from trispectra_models.errors import SetupError, describe
+
+DeviceChoice = Literal["auto", "cpu", "cuda"]
+
+
+class Settings(BaseSettings):
+    model_config = SettingsConfigDict(env_prefix="TRISPECTRA_", env_ignore_empty=True, frozen=True)
+
+    host: str = "127.0.0.1"
+    port: int = Field(8000, ge=0, le=65535)
+    data: Path = Path("trispectra-data")
+    database_url: SecretStr | None = None
+    model: Path | None = None
+    device: DeviceChoice = "auto"
+    admin_key: SecretStr | None = None
+    time_zone: ZoneInfo | None = None
+    keep_crops: bool = True
+    retention_days: float | None = Field(None, gt=0, le=36500)
+    max_requests: PositiveInt = 128
+    workers: PositiveInt | None = None
+    log_level: Literal["debug", "info", "warning", "error"] = "info"
+
+    @field_validator("admin_key")
+    @classmethod
+    def _fits_a_header(cls, key: SecretStr | None) -> SecretStr | None:
+        text = key.get_secret_value().strip() if key else ""
+        if not (text.isascii() and text.isprintable()):
+            raise ValueError("a key must be printable ASCII, since it travels in a header")
+        return SecretStr(text) if text else None
+
+    @field_validator("database_url")
+    @classmethod
+    def _no_other_database(cls, url: SecretStr | None) -> None:
+        if url:
+            raise ValueError(
+                "this version keeps its gallery in SQLite, in the data folder; unset it"
+            )
+
+    @field_validator("log_level", "device", mode="before")
+    @classmethod
+    def _any_case(cls, value: object) -> object:
+        return value.lower() if isinstance(value, str) else value
+
+    @classmethod
+    def load(cls, **options: Any) -> Self:
+        """Read the environment, under those `options` that are not None."""
+        try:
+            return cls(**{name: value for name, value in options.items() if value is not None})
+        except ValidationError as error:
+            faults = [
+                {"loc": [f"TRISPECTRA_{fault['loc'][0]}".upper()], "msg": fault["msg"]}
+                for fault in error.errors()
+            ]
+            raise SetupError(describe(faults)) from None
