@@ -56,11 +56,13 @@ def read_crop(
         raise UnusableCropError(modality, cause, code="crop_too_small")
     if image.mode == "F":
         image = _from_deep(image)
-    if _deviation(image) < 1:
-        cause = "the crop is blank: it varies by less than one grey level"
-        raise UnusableCropError(modality, cause, code="blank_crop")
+    deviation = _deviation(image)
     if modality != "rgb":
         image = _intensity(image, sensor if modality == "ti" else Sensor(palette="grey"))
+        deviation = min(deviation, _deviation(image))  # Dead pixels alone are not a picture.
+    if deviation < 1:
+        cause = "the crop is blank: it varies by less than one grey level"
+        raise UnusableCropError(modality, cause, code="blank_crop")
     pixels = np.asarray(image.resize(size[::-1], Image.Resampling.BILINEAR))
     return pixels if pixels.ndim == 3 else as_three_channels(pixels)
 
@@ -71,6 +73,8 @@ def _from_deep(image: Image.Image) -> Image.Image:
     finite = np.isfinite(values)
     if not finite.all():
         values = np.where(finite, values, np.median(values[finite]) if finite.any() else 0)
+    if np.array_equal(values, values.round()) and values.std(dtype=float) < 1:
+        return Image.new("L", image.size)  # Stretching would turn a count of noise into a picture.
     return Image.fromarray(stretch(values))
 
 

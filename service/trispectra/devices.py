@@ -8,7 +8,7 @@ from typing import Any, Literal
 from joblib import cpu_count
 
 from trispectra.inference.fixed_batches import BATCH_SIZES, Provider, fixed_batch_encoder
-from trispectra.inference.self_check import check_against_cpu
+from trispectra.inference.self_check import check_against_cpu, check_index
 from trispectra.settings import DeviceChoice
 from trispectra_models.bundle import Bundle
 from trispectra_models.embedder import Embedder
@@ -86,11 +86,9 @@ def _cuda(bundle: Bundle, faiss: Any) -> Device:
     resources, config = faiss.StandardGpuResources(), faiss.GpuIndexFlatConfig()
     resources.setTempMemory(_FAISS_SCRATCH_BYTES)
     config.useFloat16 = True
-    return Device(
-        "cuda",
-        "fp16",
-        fixed_batch_embedder(bundle, CUDA),
-        1,
-        BATCH_SIZES[-1],
-        lambda size: faiss.GpuIndexFlatIP(resources, size, config),
-    )
+
+    def new_index(size: int) -> Any:
+        return faiss.GpuIndexFlatIP(resources, size, config)
+
+    check_index(new_index)
+    return Device("cuda", "fp16", fixed_batch_embedder(bundle, CUDA), 1, BATCH_SIZES[-1], new_index)

@@ -26,5 +26,6 @@ def configure_logging(level: str) -> None:
     handler.setFormatter(_JsonFormatter())
     # Libraries stay at warnings: their debug lines hold bytes of crops and rows of the database.
     logging.basicConfig(handlers=[handler], level=logging.WARNING, force=True)
+    logging.captureWarnings(True)
     logging.getLogger("python_multipart").setLevel(logging.CRITICAL)
     logging.getLogger("trispectra").setLevel(level.upper())

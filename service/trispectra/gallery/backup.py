@@ -43,6 +43,7 @@ def _copy_database(source: Path, target: Path) -> int:
     # Read-only, so that this connection never checkpoints beside the service's.
     uri = f"{source.resolve().as_uri()}?mode=ro"
     with database.explaining(source), closing(sqlite3.connect(uri, uri=True)) as connection:
+        connection.execute("PRAGMA secure_delete = ON")  # The copy must hold each secret only once.
         connection.execute("VACUUM INTO ?", [str(target)])
     with target.open("rb+") as file:
         os.fsync(file.fileno())

@@ -58,6 +58,7 @@ sightings = Table(
     Column("metadata", LargeBinary, nullable=False),
     Column("descriptor", LargeBinary, nullable=False),
     Index("sightings_by_identity", "identity_id", "captured_at"),
+    Index("sightings_by_camera", "camera"),
     Index("sightings_by_capture", "captured_at"),
     Index("sightings_by_enrolment", "enrolled_at"),
     sqlite_autoincrement=True,

@@ -1,4 +1,7 @@
-"""The start-up check that a device's descriptors are the CPU's."""
+"""The start-up checks that a device's answers are the CPU's."""
+
+from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 
@@ -28,3 +31,18 @@ def check_against_cpu(embedder: Embedder) -> None:
                     f"the GPU's answer to a known {modality} input differs from the CPU's (cosine "
                     f"{cosine:.3f} at batch size {size}); check the driver, or use --device cpu"
                 )
+
+
+def check_index(new_index: Callable[[int], Any]) -> None:
+    """Use every call that the gallery makes of a FAISS index, on vectors with a known answer."""
+    vectors = np.random.default_rng(0).normal(0, 512**-0.5, (64, 512)).astype(np.float32)
+    index = new_index(vectors.shape[1])
+    index.add(vectors)
+    scores, positions = index.search(vectors[:4], 8)
+    expected = np.take_along_axis(vectors[:4] @ vectors.T, positions, 1)
+    if not (
+        np.array_equal(positions[:, 0], range(4))
+        and np.allclose(scores, expected, atol=0.01)
+        and np.allclose(index.reconstruct_batch(np.array([9, 2])), vectors[[9, 2]], atol=0.01)
+    ):
+        raise SetupError("the GPU index's answer to a known query is wrong; check the driver")

@@ -1,0 +1,9 @@
+# docker compose -f docker-compose.yml -f docker-compose.cpu.yml up
+services:
+  trispectra:
+    build:
+      args:
+        EXTRA: cpu
+    environment:
+      TRISPECTRA_DEVICE: cpu
+    deploy: !reset null

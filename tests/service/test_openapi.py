@@ -1,0 +1,58 @@
+import json
+import subprocess
+import sys
+from pathlib import Path
+
+from playwright.sync_api import expect, sync_playwright
+
+from tests.figures import crop
+from tests.serving import KEY
+
+
+def test_the_docs_page_uploads_a_file_offline_with_other_parts_blank(api, program, tmp_path):
+    (file := tmp_path / "crop.png").write_bytes(crop(0, "ni"))
+    origin, requested = str(api.base_url).rstrip("/"), []
+    with sync_playwright() as playwright:
+        chromium = program("chromium", "chromium-browser", "google-chrome")
+        page = playwright.chromium.launch(executable_path=chromium).new_page()
+        page.on("request", lambda request: requested.append(request.url))
+        page.goto(origin)
+        page.get_by_role("button", name="Authorize").first.click()
+        page.locator(".auth-container input").fill(KEY)
+        page.get_by_role("button", name="Apply credentials").click()
+        page.locator(".close-modal").click()
+
+        def execute(operation, **fields):
+            block = page.locator(f"[id$='-{operation}'].opblock")
+            block.locator(".opblock-summary-control").click()
+            block.locator("tr[data-property-name=ni] input[type=file]").set_input_files(file)
+            for name, text in fields.items():
+                block.locator(f"tr[data-property-name={name}] input[type=text]").fill(text)
+                page.wait_for_timeout(600)  # The page takes typed text after a pause.
+            with page.expect_response(lambda reply: reply.request.method == "POST") as reply:
+                block.get_by_role("button", name="Execute").click()
+            assert reply.value.ok, reply.value.text()
+            expect(block.locator(".live-responses-table")).to_contain_text("modalities")
+            return json.loads(reply.value.text())
+
+        enrolled = execute("enrol", identity="visitor-17")
+        assert (enrolled["modalities"], enrolled["camera"]) == (["ni"], None)
+        assert execute("query")["matches"][0]["identity"] == "visitor-17"
+    assert [url for url in requested if not url.startswith((origin, "data:"))] == []
+
+
+def test_schemathesis_finds_no_server_error(api, tmp_path):
+    api.enrol_people(3)
+    command = [
+        Path(sys.executable).with_name("schemathesis"),
+        "run",
+        f"{api.base_url}/openapi.json",
+    ]
+    options = ["--checks=not_a_server_error", "--phases=coverage,fuzzing", "--max-examples=20"]
+    result = subprocess.run(
+        [*command, *options, "--seed=0", "--header", f"Authorization: Bearer {KEY}"],
+        cwd=tmp_path,
+        capture_output=True,
+        text=True,
+    )
+    assert result.returncode == 0, result.stdout + result.stderr

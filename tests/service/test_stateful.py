@@ -1,0 +1,94 @@
+"""Random histories of the whole service, against a gallery kept in a dict."""
+
+from contextlib import ExitStack
+from functools import cache, partial
+from itertools import count
+
+import numpy as np
+import pytest
+from hypothesis import settings
+from hypothesis import strategies as st
+from hypothesis.stateful import RuleBasedStateMachine, precondition, rule, run_state_machine_as_test
+
+from tests import figures
+from tests.serving import in_thread
+from trispectra.gallery.index import Index
+from trispectra_models.modalities import MODALITY_SETS
+
+crops = cache(figures.crops)
+names, cameras, times = st.sampled_from("abcde"), st.sampled_from("xyz"), st.integers(1, 6)
+people, sets = st.integers(0, 5), st.sampled_from(MODALITY_SETS)
+
+
+class Gallery(RuleBasedStateMachine):
+    def __init__(self, start):
+        super().__init__()
+        self.start, self.stack, self.model = start, ExitStack(), {}
+        self.restart()
+
+    def teardown(self):
+        self.stack.close()
+
+    @rule()
+    def restart(self):
+        self.stack.close()
+        self.api = self.stack.enter_context(self.start())
+
+    @rule(batch=st.lists(st.tuples(names, people, sets, cameras, times), min_size=1, max_size=5))
+    def enrol(self, batch):
+        for name, person, modalities, camera, time in batch:
+            files = crops(person, modalities)
+            stored = self.api.enrol(name, files, camera=camera, captured_at=time)
+            self.model[stored["id"]] = [name, modalities, self.api.embed(files), camera, time]
+
+    @precondition(lambda self: self.model)
+    @rule(data=st.data(), target_name=st.none() | names)
+    def erase_or_move_a_sighting(self, data, target_name):
+        sighting = data.draw(st.sampled_from(sorted(self.model)))
+        if target_name:
+            self.api.ok("PATCH", f"/gallery/{sighting}", json={"identity": target_name})
+            self.model[sighting][0] = target_name
+        else:
+            self.api.ok("DELETE", f"/gallery/{sighting}")
+            del self.model[sighting]
+
+    @rule(name=names)
+    def erase_an_identity(self, name):
+        kept = {n: held for n, held in self.model.items() if held[0] != name}
+        assert self.api.delete(f"/identities/{name}").is_success == (kept != self.model)
+        self.model = kept
+
+    @rule(name=names, into=names)
+    def merge(self, name, into):
+        possible = name != into and {name, into} <= {held[0] for held in self.model.values()}
+        assert (
+            self.api.post(f"/identities/{name}/merge", json={"into": into}).is_success == possible
+        )
+        for held in self.model.values():
+            if possible and held[0] == name:
+                held[0] = into
+
+    @rule(person=people, query=sets, k=st.integers(1, 6), seen=st.sets(cameras), since=times)
+    def search(self, person, query, k, seen, since):
+        bundle, files = self.api.service.bundle, crops(person, query, 1)
+        vector, best = np.float32(self.api.embed(files)), {}
+        for name, enrolled, stored, camera, time in self.model.values():
+            if time >= since and (not seen or camera in seen):
+                gain, offset = bundle.rescaling(query, enrolled)
+                score = gain * bundle.layout.probes(vector, query, enrolled) @ stored + offset
+                best[name] = max(min(score, 1), best.get(name, -1))
+        matches = self.api.ask(files, k=k, camera=sorted(seen), since=since)["matches"]
+        scores = [match["score"] for match in matches]
+        assert scores == pytest.approx(sorted(best.values(), reverse=True)[:k], abs=3e-3)
+        assert scores == pytest.approx([best[match["identity"]] for match in matches], abs=3e-3)
+        listed = {each["id"]: each["identity"] for each in self.api.pages("/gallery")}
+        assert listed == {n: held[0] for n, held in self.model.items()}
+
+
+def test_any_history_equals_brute_force(tmp_path, device, monkeypatch):
+    monkeypatch.setattr("trispectra.service.Index", partial(Index, segment_rows=3))
+    folders = (tmp_path / str(n) for n in count())
+    run_state_machine_as_test(
+        lambda: Gallery(partial(in_thread, next(folders), device=device)),
+        settings=settings(max_examples=8, stateful_step_count=30),
+    )

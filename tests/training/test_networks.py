@@ -1,0 +1,171 @@
+import os
+
+import numpy as np
+import pytest
+import torch
+from safetensors.torch import save_file
+
+from trispectra_models.layout import Layout
+from trispectra_models.modalities import MODALITY_SETS
+from trispectra_training.batches import Batch
+from trispectra_training.errors import RecipeError, TrainingError
+from trispectra_training.networks import build_network
+from trispectra_training.networks.attention import NonLocal
+from trispectra_training.networks.backbones import Backbone
+from trispectra_training.networks.osnet import OSNet
+from trispectra_training.recipes import load_recipe
+
+SMALL = ["backbone=test_resnet", "height=96", "width=32", "part_size=8"]
+
+
+def settings(recipe, *changes):
+    return load_recipe(
+        recipe, [f"network.{each}" for each in ("pretrained=false", *changes)]
+    ).network
+
+
+def batch_of(sets):
+    rng = np.random.default_rng(0)
+    sightings = [
+        {m: rng.integers(256, size=(96, 32, 3), dtype="u1") for m in each} for each in sets
+    ]
+    return Batch.of(sightings, [n % 2 for n in range(len(sets))])
+
+
+@pytest.mark.parametrize(
+    ("recipe", "size", "streams", "non_local"),
+    [("pfnet", 2560, 3, 0), ("hetero-center", 3072, 2, 10)],
+)
+def test_the_papers_settings_give_the_papers_shapes(recipe, size, streams, non_local):
+    chosen = settings(recipe)
+    network = build_network(chosen, 2)
+    assert {Layout(network.blocks).size(each) for each in MODALITY_SETS} == {size}
+    assert len({id(stream.backbone) for stream in network.streams.values()}) == streams
+    assert sum(isinstance(module, NonLocal) for module in network.modules()) == non_local
+    with torch.no_grad():
+        maps = next(iter(network.streams.values())).backbone(torch.zeros(1, 3, *chosen.size))
+    assert maps.shape == (1, 2048, chosen.height // 16, chosen.width // 16)
+
+
+@pytest.mark.parametrize(
+    ("recipe", "changes", "blocks", "terms"),
+    [
+        ("default", [], "shared rgb ni ti", "identity triplet hetero_center"),
+        ("pfnet", [], "rgb ni ti rgb+ni rgb+ti", "transfer part global triplet"),
+        ("pfnet", ["transfer=false"], "rgb ni ti rgb+ni rgb+ti", "part global triplet"),
+        ("pfnet", ["attention=false", "fusion=false"], "rgb ni ti", "transfer part global triplet"),
+        ("pfnet", ["modalities=['ti','rgb']"], "rgb ti rgb+ti", "transfer part global triplet"),
+        ("pfnet", ["modalities=['ni']"], "ni", "part global triplet"),
+        ("hetero-center", ["parts=2", "non_local={}"], "stripe1 stripe2", "identity hetero_center"),
+        ("hetero-center", ["parts=1", "non_local={layer3=1}"], "stripe1", "identity hetero_center"),
+    ],
+)
+def test_every_layer_of_every_ablation_gets_a_gradient(recipe, changes, blocks, terms):
+    torch.manual_seed(0)
+    network = build_network(settings(recipe, *SMALL, *changes), 2)
+    sets = [each for each in MODALITY_SETS if set(each) <= set(network.modalities)]
+    losses = network(batch_of(sets + [network.modalities] * 24))
+    sum(losses.values()).backward()
+    assert ([block.name for block in network.blocks], list(losses)) == (
+        blocks.split(),
+        terms.split(),
+    )
+    assert all(each.grad.isfinite().all() for each in network.parameters())
+    attends = any("attention" in name for name in network.state_dict())
+    assert attends == (recipe != "hetero-center" and "attention=false" not in changes)
+
+
+def test_pfnet_5_and_6_add_a_loss_for_every_part_and_one_for_the_whole():
+    network = build_network(settings("pfnet", *SMALL, "transfer=false"), 2)
+    for parameter in [*network.objective.parameters(), *network.heads.parameters()]:
+        parameter.data.zero_()
+    losses = {
+        name: loss.item() for name, loss in network(batch_of([MODALITY_SETS[-1]] * 4)).items()
+    }
+    # Two even classes cost ln 2 a classifier, and equal descriptors cost the whole margin.
+    assert losses == pytest.approx({"part": 10 * np.log(2), "global": np.log(2), "triplet": 0.3})
+
+
+def test_pfnet_fuses_by_summing_rgb_with_each_infrared_stream():
+    network = build_network(settings("pfnet", *SMALL), 2).eval()
+    features, present = torch.randn(1, 3, 2, network.channels), torch.ones(1, 3, dtype=torch.bool)
+    branches = network.fuse(features, present).chunk(5, 1)
+    for n, other in ((3, 1), (4, 2)):
+        expected = network.heads[n](features[:, 0] + features[:, other], present[:, 0])
+        torch.testing.assert_close(branches[n], expected)
+
+
+def test_pfnet_8_trains_all_six_cases_of_missing_modalities():
+    torch.manual_seed(0)
+    network = build_network(settings("pfnet", *SMALL), 2)
+    shown = network._hide_modalities(torch.arange(600).view(200, 3)) >= 0
+    assert len(shown.unique(dim=0)) == 7
+    assert shown.all(1).float().mean() == pytest.approx(0.5, abs=0.1)
+
+
+def test_hetero_center_5_weighs_its_loss_by_a_half():
+    def term(*changes):
+        torch.manual_seed(0)
+        network = build_network(settings("hetero-center", *SMALL, "non_local={}", *changes), 2)
+        return network(batch_of([("rgb",), ("rgb",), ("ni",), ("ti",)]))["hetero_center"].item()
+
+    assert 0 < term() == pytest.approx(0.5 * term("hetero_center_weight=1"))
+
+
+@pytest.mark.parametrize(
+    "name", ["mobilenetv2_100", "osnet_x0_25", "resnet18d", "efficientnet_lite0", "regnetx_002"]
+)
+def test_backbones_end_at_a_sixteenth(name):
+    backbone = Backbone(settings("pfnet", f"backbone={name}"))
+    assert backbone(torch.zeros(2, 3, 256, 128)).shape == (2, backbone.channels, 16, 8)
+
+
+def test_osnet_has_the_papers_size():
+    """Its 2.2 million parameters include a last 512x512 layer, which the heads replace here."""
+    assert round(sum(each.numel() for each in OSNet(64).parameters()) + 512 * 512, -5) == 2_200_000
+
+
+def test_a_users_weights_load_whole_or_not_at_all(tmp_path):
+    weights = OSNet(16).state_dict()
+    save_file(weights, tmp_path / "plain.safetensors")
+    wrapped = {f"module.{name}": each for name, each in weights.items()}
+    torch.save({"state_dict": wrapped | {"classifier.weight": torch.ones(1)}}, tmp_path / "run.pth")
+    for file in tmp_path.iterdir():
+        backbone = Backbone(settings("pfnet", "backbone=osnet_x0_25", f"weights={file}"))
+        torch.testing.assert_close(backbone.trunk.state_dict(), weights)
+        with pytest.raises(TrainingError, match="does not fit"):
+            Backbone(settings("pfnet", "backbone=osnet_x0_5", f"weights={file}"))
+
+
+def test_weights_that_hold_code_are_not_run(tmp_path):
+    class Code:
+        def __reduce__(self):
+            return os.mkdir, (str(tmp_path / "ran"),)
+
+    torch.save({"conv1.weight": Code()}, tmp_path / "code.pth")
+    with pytest.raises(TrainingError, match="never loaded"):
+        Backbone(settings("pfnet", *SMALL, f"weights={tmp_path / 'code.pth'}"))
+    assert not (tmp_path / "ran").exists()
+
+
+@pytest.mark.parametrize(
+    ("recipe", "change", "cause"),
+    [
+        ("pfnet", "backbone=resnot", "unknown backbone"),
+        ("pfnet", "backbone=test_vit", "test_vit"),
+        ("pfnet", "atention=false", "atention"),
+        ("pfnet", "modalities=['ir']", "modalities"),
+        ("pfnet", "parts", "SECTION.KEY=VALUE"),
+        ("hetero-center", "backbone=mobilenetv2_100", r"blocks.2 \(3\)"),
+        ("pfnett", "parts=2", "default, hetero-center, pfnet"),
+    ],
+)
+def test_a_wrong_recipe_names_the_cause(recipe, change, cause):
+    with pytest.raises(RecipeError, match=cause):
+        build_network(settings(recipe, change), 2)
+
+
+def test_a_recipe_file_changes_only_what_it_names(tmp_path):
+    path = tmp_path / "mine.toml"
+    path.write_bytes('\ufeffbase = "pfnet"\r\n[network]\r\nfusion = false\r\n'.encode())
+    assert load_recipe(str(path)) == load_recipe("pfnet", ["network.fusion=false", "name=mine"])

@@ -1,0 +1,166 @@
+"""Whole runs of small networks on drawn figures."""
+
+import json
+import subprocess
+import sys
+import time
+from functools import partial
+
+import numpy as np
+import pytest
+import torch
+from safetensors.torch import load_file
+
+from tests import layouts
+from tests.figures import crops
+from tests.serving import COMMAND, in_thread, refusal, run_command
+from trispectra_models.bundle import WEIGHTS, Bundle
+from trispectra_models.embedder import Embedder
+from trispectra_models.modalities import MODALITY_SETS
+from trispectra_training import run
+from trispectra_training.datasets import read_dataset
+from trispectra_training.errors import ExportError, TrainingError
+from trispectra_training.evaluation.results import evaluate
+from trispectra_training.export import graphs
+from trispectra_training.recipes import load_recipe
+
+TINY = [
+    *(f"network.{each}" for each in ("backbone=test_resnet", "pretrained=false", "part_size=16")),
+    *("network.height=64", "network.width=32", "network.parts=2", "batch.identities=8"),
+    *("optimiser.kind=adamw", "optimiser.rate=0.003", "optimiser.backbone_factor=1"),
+    *("schedule.steps=150", "schedule.decay=cosine", "validation.share=0.1"),
+]
+CHANGES = {
+    "pfnet": ["batch.sightings=['rgb+ni+ti','rgb+ni+ti','rgb+ni+ti']"],
+    "hetero-center": [
+        "network.non_local={layer3=1}",
+        "schedule.steps=400",
+        "batch.sightings=['rgb','rgb','ni|ti','ni|ti']",
+    ],
+    "default": [],
+}
+TEST_PEOPLE = 16
+
+
+@pytest.fixture(scope="module")
+def folder(tmp_path_factory):
+    return layouts.rgbnt201(tmp_path_factory.mktemp("rgbnt201"), train=100, test=TEST_PEOPLE)
+
+
+def train(folder, out, *changes, recipe="default", **options):
+    chosen = load_recipe(recipe, [*TINY, *CHANGES[recipe], *changes])
+    return run.train(chosen, read_dataset(folder), out, **{"device": "cpu"} | options)
+
+
+def arguments(folder, out, *changes):
+    sets = [word for each in (*TINY, *changes) for word in ("--set", each)]
+    return [
+        "train",
+        "--recipe",
+        "default",
+        "--dataset",
+        folder,
+        "--out",
+        out,
+        "--device=cpu",
+        *sets,
+    ]
+
+
+def log(out):
+    return [json.loads(line) for line in (out / "metrics.jsonl").read_text().splitlines()]
+
+
+@pytest.mark.parametrize("recipe", ["pfnet", "hetero-center"])
+def test_both_papers_learn_export_and_serve_any_modalities(folder, tmp_path, recipe, device):
+    bundle = train(folder, tmp_path, recipe=recipe, device=device)
+    assert bundle.manifest.training.complete
+    assert not any("decoder" in name for name in load_file(bundle.path / WEIGHTS))
+    assert len(log(tmp_path)[-1]["validation_map"]) == 9
+    results = evaluate(Embedder.on_cpu(bundle), read_dataset(folder), "cpu", workers=2)
+    chance = 100 / TEST_PEOPLE
+    assert results.protocols["all triplets"].cmc[0] > 10 * chance
+    assert results.table[("ni",), ("rgb",)].cmc[0] > 4 * chance
+    assert results.table[("rgb",), ("ti",)].cmc[0] > 3 * chance
+    with in_thread(tmp_path / "data", model=bundle.path, device=device) as api:
+        for person, modalities in enumerate(MODALITY_SETS):
+            api.enrol(f"p{person}", crops(person, modalities))
+        for person, modalities in enumerate(MODALITY_SETS):
+            ranked = api.ranked(crops(person, modalities))
+            assert (ranked[0], len(ranked)) == (f"p{person}", 7)
+
+
+def test_a_model_of_one_modality_says_so_and_a_short_run_is_marked(folder, tmp_path):
+    bundle = train(folder, tmp_path, "network.modalities=['ti']", recipe="pfnet", max_steps=2)
+    assert (bundle.manifest.training.steps, bundle.manifest.training.complete) == (2, False)
+    assert not any(str(tmp_path.parent).encode() in f.read_bytes() for f in bundle.path.iterdir())
+    with in_thread(tmp_path / "data", model=bundle.path, device="cpu") as api:
+        assert api.enrol("v", crops(0, ["rgb", "ti"]))["modalities"] == ["ti"]
+        refusal(api.post("/query", files=crops(0)), 422, "unsupported_modality", "only ti")
+
+
+def test_a_killed_run_resumes_to_the_very_same_weights(folder, tmp_path):
+    changes = "schedule.steps=60", "validation.every=10"
+    whole, killed = tmp_path / "whole", tmp_path / "killed"
+    command = [*COMMAND, *arguments(folder, killed, *changes)]
+    with subprocess.Popen(command, stderr=subprocess.DEVNULL) as process:
+        while not (killed / "checkpoint.pt").exists():
+            assert process.poll() is None
+            time.sleep(0.02)
+        process.kill()
+    assert not (killed / "bundle").exists()
+    bundles = [train(folder, out, *changes) for out in (whole, killed)]
+    torch.testing.assert_close(
+        *(load_file(each.path / WEIGHTS) for each in bundles), rtol=0, atol=0
+    )
+    assert [line["step"] for line in log(killed)] == [10, 20, 30, 40, 50, 51, 60]
+    assert bundles[0].manifest.size == (64, 32)
+    with pytest.raises(TrainingError, match="differs in: recipe"):
+        train(folder, killed, *changes, "seed=1")
+
+    tuned = train(folder, tmp_path / "tuned", "optimiser.rate=1e-9", init=bundles[0], max_steps=1)
+    assert tuned.manifest.training.started_from == bundles[0].label
+    before, after = (load_file(each.path / WEIGHTS) for each in (bundles[0], tuned))
+    assert torch.equal(*(each["heads.rgb.reductions.0.weight"] for each in (before, after)))
+
+
+def test_two_processes_train_one_model_under_torchrun(folder, tmp_path):
+    torchrun = [sys.executable, "-m", "torch.distributed.run", "--nproc-per-node=2"]
+    loopback = ["--master-addr=127.0.0.1", "--local-addr=127.0.0.1", "--master-port=29617"]
+    launch = partial(run_command, command=[*torchrun, *loopback, "-m", "trispectra"])
+    result = launch(*arguments(folder, tmp_path, "schedule.steps=100"))
+    assert result.returncode == 0, result.stderr
+    assert result.stdout.count("Wrote default@") == 1
+    assert Bundle.open(tmp_path / "bundle").manifest.training.complete
+    first, *_, last = log(tmp_path)
+    assert last["identity"] < first["identity"]
+
+
+def test_a_loss_that_is_not_finite_stops_the_run_with_its_cause(folder, tmp_path):
+    with pytest.raises(TrainingError, match=r"not finite at step \d+ \(terms: identity.*rate"):
+        train(folder, tmp_path, "optimiser.rate=1e30")
+    assert not (tmp_path / "bundle").exists()
+
+
+def test_export_fails_when_onnx_disagrees_with_pytorch(folder, tmp_path, monkeypatch):
+    export_fusion = graphs.export_fusion
+
+    def export_then_change(network, path):
+        export_fusion(network, path)
+        network.heads["ni"].norm.bias.data += 0.2
+
+    monkeypatch.setattr(graphs, "export_fusion", export_then_change)
+    with pytest.raises(ExportError, match="disagree with PyTorch"):
+        train(folder, tmp_path, max_steps=2)
+    assert not (tmp_path / "bundle").exists()
+
+
+@pytest.mark.parametrize(
+    "build", [layouts.site, layouts.sysu_mm01, layouts.regdb, layouts.market1501]
+)
+@pytest.mark.parametrize("recipe", CHANGES)
+def test_every_recipe_trains_on_every_layout(tmp_path, monkeypatch, build, recipe):
+    monkeypatch.setattr(run, "export_bundle", lambda *_, training, **__: training)
+    training = train(build(tmp_path / "set"), tmp_path, recipe=recipe, max_steps=3)
+    assert np.isfinite(log(tmp_path)[-1]["identity" if recipe != "pfnet" else "part"])
+    assert (training.steps, build is not layouts.site or training.simulated == ()) == (3, True)
