@@ -19,6 +19,7 @@ from trispectra_training.networks import Network
 from trispectra_training.networks.depthwise import speed_up_depthwise
 from trispectra_training.optimiser import build_optimiser, rate_factor, set_rate
 from trispectra_training.recipes.schema import Recipe
+from trispectra_training.stages import Stage
 from trispectra_training.weights import read_tensors
 
 _LOG_STEPS = 50
@@ -27,13 +28,11 @@ _GPU_LOADERS = 8
 
 
 class Trainer:
-    """Takes a network through `steps` steps of a recipe, keeping its state in the folder `out`."""
+    """Takes a network through the stages of a recipe, keeping its state in the folder `out`."""
 
-    def __init__(
-        self, network: Network, recipe: Recipe, hardware: Hardware, out: Path, *, steps: int
-    ) -> None:
+    def __init__(self, network: Network, recipe: Recipe, hardware: Hardware, out: Path) -> None:
         self.network = network.to(hardware.device, memory_format=torch.channels_last)  # type: ignore[call-overload]
-        self.recipe, self.hardware, self.steps, self.step = recipe, hardware, steps, 0
+        self.recipe, self.hardware, self.step = recipe, hardware, 0
         self._checkpoint, self._log = out / "checkpoint.pt", out / "metrics.jsonl"
         self._optimiser = build_optimiser(network, recipe.optimiser)
         self._scaler = torch.amp.GradScaler(
@@ -44,11 +43,17 @@ class Trainer:
         if self._checkpoint.exists():
             self._resume()
 
-    def run(self, batches: Batches, stop: int, validate: Callable[[], dict[str, float]]) -> None:
+    def run(
+        self, stage: Stage, batches: Batches, stop: int, validate: Callable[[], dict[str, float]]
+    ) -> None:
         """Train up to step `stop`."""
         hardware = self.hardware
         model: torch.nn.Module = self.network
         if hardware.processes > 1:
+            steps = [0] * hardware.processes
+            torch.distributed.all_gather_object(steps, self.step)
+            if len(set(steps)) > 1:
+                raise TrainingError("to resume on several hosts, --out must be shared between them")
             # A batch that lacks a modality leaves that modality's layers out of the loss.
             model = DistributedDataParallel(model, find_unused_parameters=True)
         if self.step >= stop:
@@ -66,6 +71,10 @@ class Trainer:
         saved = began = time.monotonic()
         for batch in bar:
             loaded = time.monotonic()
+            factor = rate_factor(
+                self.recipe.schedule, self.step - stage.start, stage.end - stage.start
+            )
+            set_rate(self._optimiser, stage.rate * factor)
             losses = self._take_step(model, batch)
             times = {"load_seconds": loaded - began, "step_seconds": time.monotonic() - began}
             for name, value in (losses | times).items():
@@ -84,7 +93,6 @@ class Trainer:
     def _take_step(self, model: torch.nn.Module, batch: Batch) -> dict[str, float]:
         number = self.step * self.hardware.processes + self.hardware.rank
         torch.manual_seed(self.recipe.seed * 2**32 + number)
-        set_rate(self._optimiser, rate_factor(self.recipe.schedule, self.step, self.steps))
         with self.hardware.autocast():
             losses: dict[str, torch.Tensor] = model(batch.to(self.hardware.device))
         terms = torch.stack(list(losses.values()))

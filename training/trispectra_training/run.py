@@ -2,7 +2,9 @@
 
 import json
 import logging
+import sys
 from collections.abc import Sequence
+from functools import lru_cache, partial
 from pathlib import Path
 from typing import Any
 
@@ -21,6 +23,7 @@ from trispectra_training.hardware import Hardware, claim_hardware
 from trispectra_training.loop import Trainer
 from trispectra_training.networks import Network, build_network
 from trispectra_training.recipes.schema import Recipe
+from trispectra_training.stages import plan_stages
 from trispectra_training.validation import validate
 from trispectra_training.weights import load_into
 
@@ -42,8 +45,9 @@ def train(
     wanted: ModalitySet = getattr(recipe.network, "modalities", MODALITIES)
     simulated = modalities_to_simulate(recipe, dataset.train, wanted)
     with claim_hardware(device) as hardware:
-        cache = _CPU_CACHE_BYTES * (hardware.device.type == "cpu")
-        reader = CropReader(recipe.network.size, simulated=simulated, cache_bytes=cache)
+        room = _CPU_CACHE_BYTES * (hardware.device.type == "cpu")
+        reader_at = lru_cache(1)(partial(CropReader, simulated=simulated, cache_bytes=room))
+        reader = reader_at(plan_stages(recipe, sys.maxsize)[0].recipe.network.size)
         usable = [each for each in dataset.train if set(reader.offers(each)) & set(wanted)]
         records, held_back = hold_back(reader.readable(usable), recipe.validation.share)
         identities = len(by_identity(records))
@@ -68,7 +72,7 @@ def train(
             resumes = _claim(out, plan | {"sightings": len(records), "steps": steps}, hardware)
             network = _start_network(recipe, identities, init, resumes=resumes)
             _check_streams(network, dataset, {*modalities_in(records), *simulated})
-            trainer = Trainer(network, recipe, hardware, out, steps=steps)
+            trainer = Trainer(network, recipe, hardware, out)
             if hardware.leads:
                 logger.info(
                     "Training %s on %s: %d identities (%d held back), from step %d of %d, on %s.%s",
@@ -76,11 +80,14 @@ def train(
                     *(trainer.step, steps, hardware.device),
                     f" Simulated from RGB: {', '.join(simulated)}." if simulated else "",
                 )
-            trainer.run(
-                Batches(recipe, records, reader, wanted),
-                min(steps, max_steps or steps),
-                lambda: validate(network, held_back, reader),
-            )
+            stop = min(steps, max_steps or steps)
+            for stage in plan_stages(recipe, steps):
+                if stage.start >= max(stop, trainer.step):
+                    break
+                reader = reader_at(stage.recipe.network.size)
+                batches = Batches(stage.recipe, records, reader, wanted)
+                check = partial(validate, network, held_back, reader)
+                trainer.run(stage, batches, min(stop, stage.end), check)
             if not hardware.leads:
                 return None
             facts = {

@@ -3,7 +3,6 @@
 import logging
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import lru_cache
 from pathlib import Path
 
 import numpy as np
@@ -28,7 +27,8 @@ class CropReader:
     ) -> None:
         self.size = size
         self.simulated = simulated
-        self._decoded = lru_cache(cache_bytes // (3 * size[0] * size[1]))(self._decode)
+        self._cache: dict[Path, Pixels] = {}
+        self._cache_size = cache_bytes // (3 * size[0] * size[1])
 
     def offers(self, record: Record) -> ModalitySet:
         return modality_set([*record.paths, *(self.simulated if "rgb" in record.paths else ())])
@@ -57,8 +57,12 @@ class CropReader:
             )
         return kept
 
-    def _decode(self, path: Path, modality: Modality) -> Pixels:
-        try:
-            return read_crop(path.read_bytes(), modality, self.size)
-        except InputError as error:
-            raise DatasetError(f"{path}: {error.cause}") from None
+    def _decoded(self, path: Path, modality: Modality) -> Pixels:
+        if (crop := self._cache.get(path)) is None:
+            try:
+                crop = read_crop(path.read_bytes(), modality, self.size)
+            except InputError as error:
+                raise DatasetError(f"{path}: {error.cause}") from None
+            if len(self._cache) < self._cache_size:
+                self._cache[path] = crop
+        return crop

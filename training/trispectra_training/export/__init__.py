@@ -26,7 +26,7 @@ logger = logging.getLogger(__name__)
 
 LOWEST_COSINE = {"fp32": 0.9999, "fp16": 0.995, "int8": 0.93}
 _RANGE_PIXELS = 3_000_000
-"""How much input sets the INT8 ranges: about 360 crops at 128x64."""
+"""How much input sets the INT8 ranges: about 160 crops at 192x96."""
 
 
 def export_bundle(
@@ -40,6 +40,7 @@ def export_bundle(
     held_back: Sequence[Record],
 ) -> Bundle:
     """`records` set the INT8 ranges and test the graphs; `held_back` ones calibrate the scores."""
+    network.objective.clear()
     network = network.cpu().eval()
     draft = path.with_name(path.name + ".partial")
     shutil.rmtree(draft, ignore_errors=True)
@@ -79,7 +80,6 @@ def _write_files(
         # Kernels keep well in fp16. The norms' statistics do not, and are small.
         key: (tensor.half() if tensor.ndim > 1 else tensor).contiguous()
         for key, tensor in network.state_dict().items()
-        if not key.startswith("objective.")
     }
     save_file(weights, draft / WEIGHTS)
     shutil.copymode(draft / "fusion.onnx", draft / WEIGHTS)

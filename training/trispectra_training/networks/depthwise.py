@@ -38,6 +38,8 @@ class _Depthwise(torch.autograd.Function):
 def _forward(conv: nn.Conv2d, maps: Tensor) -> Tensor:
     if not conv.training:
         return nn.Conv2d.forward(conv, maps)
+    if torch.is_autocast_enabled("cpu"):
+        maps = maps.to(torch.get_autocast_dtype("cpu"))
     kernel = conv.weight.to(maps.dtype)
     convolved: Tensor = _Depthwise.apply(maps, kernel, conv.stride[0])
     return convolved
@@ -49,7 +51,8 @@ def speed_up_depthwise(network: nn.Module) -> None:
             type(conv) is nn.Conv2d
             and conv.groups == conv.in_channels == conv.out_channels > 1
             and conv.bias is None
-            and conv.kernel_size == tuple(2 * int(pad) + 1 for pad in conv.padding[::-1])
+            and conv.kernel_size in ((3, 3), (5, 5), (7, 7))
+            and conv.padding == (conv.kernel_size[0] // 2,) * 2
             and conv.dilation == (1, 1)
         ):
             conv.forward = MethodType(_forward, conv)  # type: ignore[method-assign]

@@ -111,6 +111,15 @@ class ScheduleSettings(Section):
         return self
 
 
+class DraftSettings(Section):
+    """A first stage on smaller crops, where steps are cheap."""
+
+    share: Share
+    shrink: float = Field(ge=1, le=2)
+    rate_after: PositiveFloat
+    augment: AugmentSettings
+
+
 class ValidationSettings(Section):
     share: float = Field(0.05, ge=0, le=0.5)
     every: PositiveInt = 1000
@@ -124,4 +133,5 @@ class Recipe(Section):
     augment: AugmentSettings = AugmentSettings()
     optimiser: OptimiserSettings
     schedule: ScheduleSettings
+    draft: DraftSettings | None = None
     validation: ValidationSettings = ValidationSettings()
