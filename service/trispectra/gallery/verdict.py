@@ -14,10 +14,10 @@ from trispectra_models.calibration import Pair
 RUNNERS_UP = 10
 
 _STRANGER_RATE = 0.01
-_SITE_SHIFT = 1.5
+_SITE_SHIFT = 2.5
 """Spreads by which strangers at a new site are assumed to score higher, until runners-up tell."""
 _MARGIN = 1.0
-"""Spreads added for tails that are heavier than normal. docs/model-card.md has the result."""
+"""Spreads added for tails that are heavier than normal. The model card has the result."""
 _UNCALIBRATED = Pair(stranger=0.9, same=1, spread=0.1)
 _NORMAL = NormalDist()
 
