@@ -24,7 +24,7 @@ from trispectra_training.networks import Network
 
 logger = logging.getLogger(__name__)
 
-LOWEST_COSINE = {"fp32": 0.9999, "fp16": 0.995, "int8": 0.93}
+LOWEST_COSINE = {"fp32": 0.9999, "fp16": 0.995, "int8": 0.98}
 _RANGE_PIXELS = 3_000_000
 """How much input sets the INT8 ranges: about 160 crops at 192x96."""
 

@@ -32,7 +32,7 @@ def _read(name: str) -> dict[str, Any]:
     try:
         settings = {"name": path.stem} | tomllib.loads(path.read_text(encoding="utf-8-sig"))
     except ValueError as error:
-        raise RecipeError(f"recipe {name} is not UTF-8 TOML: {error}") from None
+        raise RecipeError(f"recipe {name} is not valid TOML in UTF-8: {error}") from None
     base = settings.pop("base", None)
     if base is None:
         return settings

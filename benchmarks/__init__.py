@@ -1,0 +1,1 @@
+"""Measurements behind the docs' figures. Run each from the checkout: python -m benchmarks.NAME"""
