@@ -37,7 +37,7 @@ def likeness():
 def rotated(kind, orientation, turn):
     exif = Image.Exif()
     exif[274] = orientation
-    return encode(RGB.transpose(turn), kind, exif=exif, quality=95 if kind != "TIFF" else None)
+    return encode(RGB.transpose(turn), kind, exif=exif, quality=95, subsampling=0)
 
 
 def tiff(values, **options):
@@ -63,9 +63,10 @@ def with_dead_pixels(values, *dead):
     return spoilt
 
 
+# Full-resolution colour in the JPEGs, so that these test decoding and not what compression drops.
 COLOUR = {
-    "jpeg": lambda: encode(RGB, "JPEG", quality=95),
-    "progressive": lambda: encode(RGB, "JPEG", quality=95, progressive=True),
+    "jpeg": lambda: encode(RGB, "JPEG", quality=95, subsampling=0),
+    "progressive": lambda: encode(RGB, "JPEG", quality=95, subsampling=0, progressive=True),
     "cmyk": lambda: encode(RGB.convert("CMYK"), "JPEG", quality=95),
     "jpeg turned": lambda: rotated("JPEG", 6, Image.Transpose.ROTATE_90),
     "png turned": lambda: rotated("PNG", 3, Image.Transpose.ROTATE_180),
