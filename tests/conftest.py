@@ -7,6 +7,9 @@ from hypothesis import settings
 
 from tests.serving import in_process, in_thread
 
+# Training is reproducible only at a fixed number of threads, here and in child processes.
+os.environ["OMP_NUM_THREADS"] = "1"
+
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
 
