@@ -3,8 +3,29 @@
 import asyncio
 import json
 import re
+import secrets
 import time
+from itertools import cycle, islice
 from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+import uvloop
+
+
+class Run(NamedTuple):
+    replies: list
+    """Each (status, body)."""
+    latencies: list
+    rate: float
+
+    def ms(self, percentile=50):
+        return 1000 * float(np.percentile(self.latencies, percentile))
+
+    def bodies(self):
+        failed = [reply for reply in self.replies if reply[0] >= 300]
+        assert not failed, failed[0]
+        return [json.loads(body or "null") for _, body in self.replies]
 
 
 def wire(api, method, path, **options):
@@ -16,11 +37,12 @@ def wire(api, method, path, **options):
 
 
 def send_all(api, requests, clients):
-    """Returns each (status, body), each latency, and the requests answered a second."""
+    """The clients spread over `api.ports`, if it names several replicas."""
+    ports = getattr(api, "ports", [api.base_url.port])
     replies, latencies, waiting = [None] * len(requests), [], enumerate(requests)
 
-    async def client():
-        reader, writer = await asyncio.open_connection("127.0.0.1", api.base_url.port)
+    async def client(port):
+        reader, writer = await asyncio.open_connection("127.0.0.1", port)
         for number, request in waiting:
             started = time.perf_counter()
             writer.write(request)
@@ -34,17 +56,40 @@ def send_all(api, requests, clients):
         writer.close()
 
     async def run():
-        await asyncio.gather(*(client() for _ in range(clients)))
+        await asyncio.gather(*(client(ports[n % len(ports)]) for n in range(clients)))
 
     started = time.perf_counter()
-    asyncio.run(run())
-    return replies, latencies, len(requests) / (time.perf_counter() - started)
+    uvloop.run(run())
+    return Run(replies, latencies, len(requests) / (time.perf_counter() - started))
 
 
-def bodies(replies):
-    failed = [reply for reply in replies if reply[0] >= 300]
-    assert not failed, failed[0]
-    return [json.loads(body) for _, body in replies]
+def measure(api, requests, clients):
+    """Like `send_all`, but every request must succeed."""
+    run = send_all(api, requests, clients)
+    run.bodies()
+    return run
+
+
+def forms(api, path, crops, **fields):
+    """Each request enrols a new identity, if it enrols."""
+    named = [{"identity": secrets.token_hex(6)} if path == "/gallery" else {} for _ in crops]
+    return [
+        wire(api, "POST", path, files=files, data=fields | name)
+        for files, name in zip(crops, named, strict=True)
+    ]
+
+
+def in_turns(apis, path, crops, clients, *, seconds=2.0, rounds=3, **fields):
+    """Each server's middle round by rate. A round is sized to last about `seconds`."""
+    sized, runs = {}, {name: [] for name in apis}
+    for name, api in apis.items():
+        rate = measure(api, forms(api, path, crops[:32], **fields), clients).rate
+        sized[name] = list(islice(cycle(crops), max(32, round(rate * seconds))))
+    for _ in range(rounds):
+        for name, api in apis.items():
+            time.sleep(0.25)  # The last server's idle threads spin for a while.
+            runs[name].append(measure(api, forms(api, path, sized[name], **fields), clients))
+    return {name: sorted(own, key=lambda run: run.rate)[rounds // 2] for name, own in runs.items()}
 
 
 def resident_megabytes(api):

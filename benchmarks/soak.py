@@ -31,7 +31,7 @@ def main():
                 requests.append(wire(api, "POST", "/gallery", files=files[n % 70], data=fields))
                 requests.append(wire(api, "DELETE", f"/identities/{number - 1}-{n}"))
             rng.shuffle(requests)
-            statuses.update(status for status, _ in send_all(api, requests, 8)[0])
+            statuses.update(status for status, _ in send_all(api, requests, 8).replies)
             if number % 10 == 9:
                 print(
                     f"{statuses.total():>7} requests: {resident_megabytes(api):.0f} MB", flush=True

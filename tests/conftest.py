@@ -4,14 +4,22 @@ from functools import partial
 
 import pytest
 from hypothesis import settings
+from playwright.sync_api import sync_playwright
 
+from tests.postgres import Postgres, execute
 from tests.serving import in_process, in_thread
+from trispectra_models.bundle import SHIPPED, Bundle
 
 # Training is reproducible only at a fixed number of threads, here and in child processes.
-os.environ["OMP_NUM_THREADS"] = "1"
+os.environ.update(OMP_NUM_THREADS="1", OPENBLAS_NUM_THREADS="1")
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
+
+
+def lacking(reason):
+    """CI installs every program that a test needs, so there nothing skips."""
+    (pytest.fail if os.environ.get("CI") else pytest.skip)(reason)
 
 
 def pytest_addoption(parser):
@@ -35,14 +43,44 @@ def data(tmp_path):
     return tmp_path / "data"
 
 
-@pytest.fixture
-def serve(data, device):
-    return partial(in_thread, data, device=device)
+def pytest_generate_tests(metafunc):
+    """A test marked `contract` runs on every store."""
+    if metafunc.definition.get_closest_marker("contract") and "store" in metafunc.fixturenames:
+        metafunc.parametrize("store", ["sqlite", "postgres", "pgvector"], indirect=True)
+
+
+@pytest.fixture(scope="session")
+def postgres(program):
+    with Postgres(program("pg_ctl")) as server:
+        available = execute(server.url("postgres"), "SELECT name FROM pg_available_extensions")
+        if ("vector",) not in available:
+            lacking("the PostgreSQL on PATH has no pgvector")
+        yield server
 
 
 @pytest.fixture
-def spawn(data, device):
-    return partial(in_process, data, device=device)
+def store(request):
+    """Makes the settings of a new, empty store."""
+    kind = getattr(request, "param", "sqlite")
+    if kind == "sqlite":
+        return dict
+    server, index = request.getfixturevalue("postgres"), kind.replace("postgres", "faiss")
+    return lambda: {"database_url": server.new_database(), "index": index}
+
+
+@pytest.fixture
+def place(store, device):
+    return store() | {"device": device}
+
+
+@pytest.fixture
+def serve(data, place):
+    return partial(in_thread, data, **place)
+
+
+@pytest.fixture
+def spawn(data, place):
+    return partial(in_process, data, **place)
 
 
 @pytest.fixture
@@ -58,14 +96,29 @@ def empty_api(tmp_path_factory, device):
         yield api
 
 
-@pytest.fixture
+@pytest.fixture(scope="session")
 def program():
-    """Find a program that a test needs. CI installs them all, so there it never skips."""
 
     def find(*names):
         found = next(filter(None, map(shutil.which, names)), None)
         if found is None:
-            (pytest.fail if os.environ.get("CI") else pytest.skip)(f"{names[0]} is not installed")
+            lacking(f"{names[0]} is not installed")
         return found
 
     return find
+
+
+@pytest.fixture
+def other_bundle(tmp_path):
+    """An older default, as it were: the shipped one with two blocks' places exchanged."""
+    path = shutil.copytree(SHIPPED, tmp_path / "other")
+    manifest = Bundle.open(path).manifest
+    shared, rgb, *rest = manifest.blocks
+    return Bundle.seal(path, manifest.model_copy(update={"blocks": [rgb, shared, *rest]}))
+
+
+@pytest.fixture(scope="module")
+def browser(program):
+    chromium = program("chromium", "chromium-browser", "google-chrome")
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=chromium)

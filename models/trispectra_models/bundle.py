@@ -1,4 +1,4 @@
-"""The bundle: a folder with a manifest, ONNX graphs and weights. docs/bundles.md has the format."""
+"""The bundle: a folder with a manifest, ONNX graphs and weights. See docs/architecture.md."""
 
 import hashlib
 import json
@@ -9,7 +9,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, PositiveInt, StringConstraints, ValidationError
 
-from trispectra_models.calibration import Pair, pair_name
+from trispectra_models.calibration import Pair
 from trispectra_models.errors import BundleError, describe
 from trispectra_models.layout import Block, Layout
 from trispectra_models.modalities import Modality, ModalitySet, modality_set
@@ -36,9 +36,11 @@ class Graphs(_Entry):
 
 class Training(_Entry):
     dataset: str
+    extra: str | None = None
+    """A second data set, of which each batch held a little."""
     terms: str
     simulated: ModalitySet
-    """Modalities that the model saw only as simulations made from RGB."""
+    """Modalities that `dataset` lacks, and that were simulated from its RGB."""
     identities: int
     steps: PositiveInt
     complete: bool
@@ -85,17 +87,6 @@ class Bundle:
         """Names this very model: descriptors compare only under equal labels."""
         return f"{self.manifest.name}@{self.fingerprint[:12]}"
 
-    def pair(self, query: ModalitySet, enrolled: ModalitySet) -> Pair | None:
-        return self.manifest.calibration.get(pair_name(query, enrolled))
-
-    def rescaling(self, query: ModalitySet, enrolled: ModalitySet) -> tuple[float, float]:
-        """(gain, offset) from cosine to *score*, the scale that a query shares over all sets.
-
-        The score is the cosine that would be equal evidence had the sighting the query's own set.
-        """
-        pair, reference = self.pair(query, enrolled), self.pair(query, query)
-        return pair.rescaling(reference) if pair and reference else (1, 0)
-
     @classmethod
     def open(cls, path: Path) -> Self:
         """Read a bundle, and check every byte of it against the manifest."""
@@ -131,6 +122,14 @@ class Bundle:
         sealed = {"fingerprint": _fingerprint(content)} | content
         (path / MANIFEST).write_text(json.dumps(sealed, indent=1) + "\n")
         return cls.open(path)
+
+
+def fingerprint_in(path: Path) -> str | None:
+    """What the bundle in a folder claims to be, without checking it."""
+    try:
+        return str(json.loads((path / MANIFEST).read_bytes())["fingerprint"])
+    except (OSError, ValueError, LookupError, TypeError):
+        return None
 
 
 def _fingerprint(content: dict[str, Any]) -> str:

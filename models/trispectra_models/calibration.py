@@ -1,8 +1,14 @@
 """How cosines fall for strangers and for the same person, for each pair of modality sets."""
 
+from typing import Self
+
+import numpy as np
+from numpy.typing import NDArray
 from pydantic import BaseModel, ConfigDict, PositiveFloat
 
 from trispectra_models.modalities import ModalitySet, set_name
+
+_FEWEST_PAIRS = 10
 
 
 def pair_name(query: ModalitySet, enrolled: ModalitySet) -> str:
@@ -17,6 +23,17 @@ class Pair(BaseModel):
     stranger: float
     same: float
     spread: PositiveFloat
+
+    @classmethod
+    def fit(cls, same: NDArray[np.float32], strangers: NDArray[np.float32]) -> Self | None:
+        """None if there are too few cosines of either kind."""
+        if min(len(same), len(strangers)) < _FEWEST_PAIRS:
+            return None
+        return cls(
+            stranger=round(float(strangers.mean()), 4),
+            same=round(float(same.mean()), 4),
+            spread=max(round(float(strangers.std()), 4), 1e-4),
+        )
 
     def evidence(self) -> tuple[float, float]:
         """(slope, midpoint): a cosine's log likelihood ratio is slope * (cosine - midpoint)."""

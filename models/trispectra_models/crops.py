@@ -34,22 +34,30 @@ _USUAL = Sensor()
 def cut_crop(frame: bytes, modality: Modality, box: Box) -> bytes:
     """Cut a box out of a frame, as a lossless file that holds nothing else of the frame."""
     image = load_image(frame, modality, deep_grey=modality != "rgb")
+    return lossless(cut_image(image, modality, box))
+
+
+def cut_image(image: Image.Image, modality: Modality, box: Box) -> Image.Image:
     x, y, width, height = box
     left, right = (round(min(max(edge, 0), image.width)) for edge in (x, x + width))
     top, bottom = (round(min(max(edge, 0), image.height)) for edge in (y, y + height))
     if left >= right or top >= bottom:
         cause = f"the box covers nothing of the {image.width}x{image.height} frame"
         raise InputError(f"{modality}_box", cause)
-    crop, file = image.crop((left, top, right, bottom)), io.BytesIO()
+    return image.crop((left, top, right, bottom))
+
+
+def lossless(crop: Image.Image) -> bytes:
+    file = io.BytesIO()
     crop.info.clear()
     crop.save(file, "TIFF" if crop.mode == "F" else "PNG", compress_level=1)
     return file.getvalue()
 
 
 def read_crop(
-    data: bytes, modality: Modality, size: tuple[int, int], sensor: Sensor = _USUAL
+    data: bytes, modality: Modality, size: tuple[int, int] | None, sensor: Sensor = _USUAL
 ) -> Pixels:
-    """Decode, check and resize one crop to uint8 [height, width, 3]."""
+    """Decode, check and resize one crop to uint8 [height, width, 3]. None keeps its size."""
     image = load_image(data, modality, deep_grey=modality != "rgb")
     if min(image.size) < MIN_SIDE:
         cause = f"the crop is {image.width}x{image.height}; each side needs {MIN_SIDE} px or more"
@@ -63,7 +71,7 @@ def read_crop(
     if deviation < 1:
         cause = "the crop is blank: it varies by less than one grey level"
         raise UnusableCropError(modality, cause, code="blank_crop")
-    pixels = np.asarray(image.resize(size[::-1], Image.Resampling.BILINEAR))
+    pixels = np.asarray(image.resize(size[::-1], Image.Resampling.BILINEAR) if size else image)
     return pixels if pixels.ndim == 3 else as_three_channels(pixels)
 
 

@@ -28,6 +28,10 @@ def open_image(data: bytes, field: str) -> ImageFile.ImageFile:
     return image
 
 
+def extension(data: bytes, field: str) -> str:
+    return str(open_image(data, field).format).lower().replace("mpo", "jpeg")
+
+
 def load_image(data: bytes, field: str, *, deep_grey: bool) -> Image.Image:
     """Decode to mode RGB, L or, past 8 bits, F. `deep_grey` asks for F from 16-bit colour too."""
     image = open_image(data, field)
@@ -41,12 +45,15 @@ def load_image(data: bytes, field: str, *, deep_grey: bool) -> Image.Image:
             return Image.fromarray(high_bytes.mean(2, "f") * 256 + low_bytes.mean(2, "f"))
         if image.tile and image.tile[0].codec_name == "libtiff" and image.mode in ("I", "F"):
             _set_raw_mode(image, raw.replace("B", "N"))  # libtiff has swapped the bytes already.
-        upright = _upright(image)
-        if upright.mode.startswith(("I", "F")):
-            return Image.fromarray(np.asarray(upright, np.float32))
-        if upright.mode == "P":
-            upright = upright.convert("RGBA")
-        return upright if upright.mode in ("RGB", "L") else upright.convert("RGB")
+        return plain_image(_upright(image))
+
+
+def plain_image(image: Image.Image) -> Image.Image:
+    if image.mode.startswith(("I", "F")):
+        return Image.fromarray(np.asarray(image, np.float32))
+    if image.mode == "P":
+        image = image.convert("RGBA")
+    return image if image.mode in ("RGB", "L") else image.convert("RGB")
 
 
 def _upright(image: Image.Image) -> Image.Image:

@@ -7,14 +7,14 @@ from typing import Any
 
 from trispectra_models.errors import SetupError
 
-_BUILDS = {"cpu": ("onnxruntime", "faiss-cpu"), "gpu": ("onnxruntime-gpu", "faiss-gpu")}
+BUILDS = {"cpu": ("onnxruntime", "faiss-cpu"), "gpu": ("onnxruntime-gpu", "faiss-gpu")}
 
 
 def installed_build() -> str:
     """Say whether the `cpu` or the `gpu` extra is installed, or how to mend neither and both."""
     found = {
         extra: [name for name in names if any(distributions(name=name))]
-        for extra, names in _BUILDS.items()
+        for extra, names in BUILDS.items()
     }
     if all(found.values()):
         raise SetupError(
@@ -22,7 +22,7 @@ def installed_build() -> str:
             f"each other's files; run `pip uninstall {' '.join(found['cpu'] + found['gpu'])}`, "
             "then install Trispectra again with one of the extras [cpu] and [gpu]"
         )
-    for extra, names in _BUILDS.items():
+    for extra, names in BUILDS.items():
         if len(found[extra]) == len(names):
             return extra
     raise SetupError(

@@ -33,3 +33,15 @@ class StoreError(TrispectraError):
 
 class DiskFullError(StoreError):
     code = "disk_full"
+
+    def __init__(self, whose: str) -> None:
+        super().__init__(f"{whose} disk is full or refuses writes; make room and try again")
+
+
+class DatabaseAwayError(StoreError):
+    """The connection failed, so it is not known whether a commit in progress landed."""
+
+
+class DamageError(StoreError):
+    def of(self, database: str) -> StoreError:
+        return StoreError(f"{database} is damaged ({self}); restore a backup")

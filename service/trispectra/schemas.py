@@ -11,8 +11,9 @@ from trispectra_models.modalities import Modality, ModalitySet, Palette, Polarit
 Role = Literal["enrol", "search", "admin"]
 Verdict = Literal["match", "no_match"]
 Action = Literal[
-    "enrol", "search", "embed", "view", "list", "export", "rename", "merge", "move", "erase",
-    "expire", "create_key", "revoke_key", "set_camera", "read_audit",
+    "enrol", "search", "verify", "embed", "view", "list", "export", "rename", "merge", "move",
+    "erase", "expire", "create_key", "revoke_key", "set_camera", "read_audit", "calibrate",
+    "reembed",
 ]  # fmt: skip
 Item = TypeVar("Item")
 
@@ -66,6 +67,7 @@ class IdentitySummary(BaseModel):
     sighting_count: int
     first_seen: datetime
     last_seen: datetime
+    latest_sighting: int = Field(description="The id of the one enrolled last.")
 
 
 class Identity(IdentitySummary):
@@ -90,6 +92,12 @@ class Answer(BaseModel):
     verdict: Verdict = Field(description="Whether the first match is believed to be the person.")
     matches: list[Match]
     modalities: ModalitySet = Field(description="Those that the query was made from.")
+    skipped: list[Skipped]
+
+
+class Verification(Match):
+    verdict: Verdict = Field(description="Whether the crops are believed to show this identity.")
+    modalities: ModalitySet
     skipped: list[Skipped]
 
 
@@ -153,7 +161,7 @@ class Health(BaseModel):
 
 class Devices(BaseModel):
     inference: Literal["cpu", "cuda"]
-    index: Literal["cpu", "cuda"]
+    index: Literal["cpu", "cuda", "pgvector"]
 
 
 class Readiness(BaseModel):
@@ -161,3 +169,17 @@ class Readiness(BaseModel):
     model: str
     precision: str
     devices: Devices
+
+
+class State(Readiness):
+    version: str
+    terms: str = Field(description="What the model may be used for.")
+    database: Literal["sqlite", "postgresql"]
+    sightings: int
+    identities: int
+    centred: bool = Field(description="Whether scores are centred on the gallery's mean yet.")
+    calibrated: bool = Field(description="Whether `trispectra calibrate` has fitted this site.")
+    keeps_crops: bool
+    retention_days: float | None
+    notice: str | None = Field(description="The banner that the console shows.")
+    roles: list[Role] = Field(description="Those of the key that asked.")

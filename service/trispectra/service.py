@@ -1,40 +1,54 @@
 """The running service: a model, a gallery, and the jobs that need both."""
 
 import asyncio
-import io
 import logging
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import ExitStack, asynccontextmanager
 from dataclasses import dataclass
+from importlib.metadata import version
 from typing import Self
 
 from joblib import cpu_count
-from PIL import Image
 
 from trispectra.devices import Device, open_device
 from trispectra.errors import StoreError
-from trispectra.gallery import enrolment, sightings
-from trispectra.gallery.cameras import Cameras
-from trispectra.gallery.filters import Filter
-from trispectra.gallery.folder import DataFolder
-from trispectra.gallery.index import Index, Search
+from trispectra.filters import Filter
+from trispectra.gallery import enrolment, names, searching, sightings, vector_tables
+from trispectra.gallery.bundles import mention_newer
+from trispectra.gallery.follower import Follower, Searcher
+from trispectra.gallery.indexing import FaissSearch
 from trispectra.gallery.keys import Keyring
+from trispectra.gallery.ledger import Ledger
+from trispectra.gallery.pgvector_search import PgvectorSearch
 from trispectra.gallery.store import Store
 from trispectra.gallery.transaction import Caller, Transaction
+from trispectra.index.files import IndexFiles
+from trispectra.index.local import LocalIndex
+from trispectra.index.search import Search
 from trispectra.inference.decoding import Upload
 from trispectra.inference.pipeline import Pipeline
 from trispectra.metrics import Metrics
-from trispectra.schemas import Answer, Devices, Embedding, Enrolment, Readiness, Skipped
+from trispectra.schemas import (
+    Answer,
+    Devices,
+    Embedding,
+    Enrolment,
+    Readiness,
+    Skipped,
+    State,
+    Verification,
+)
 from trispectra.settings import Settings
 from trispectra.times import now
 from trispectra_models.bundle import Bundle
-from trispectra_models.crops import read_crop
+from trispectra_models.errors import InputError, SetupError
 from trispectra_models.modalities import Modality
+from trispectra_models.scorer import Scorer
 
 logger = logging.getLogger(__name__)
 
 _THUMBNAIL_SIZE = (192, 96)
-_RETENTION_SECONDS = 60
+_RETENTION_SECONDS, _FOLLOW_SECONDS, _READY_SECONDS = 60, 1, 3
 
 
 @dataclass(frozen=True)
@@ -45,45 +59,68 @@ class Service:
     metrics: Metrics
     pipeline: Pipeline
     store: Store
-    keyring: Keyring
-    cameras: Cameras
 
     @classmethod
     @asynccontextmanager
     async def open(cls, settings: Settings) -> AsyncIterator[Self]:
-        folder, metrics = DataFolder(settings.data), Metrics()
+        if settings.database_url and not settings.admin_key:
+            raise SetupError(
+                "TRISPECTRA_ADMIN_KEY: replicas need it set, and all to the same long, random text"
+            )
+        metrics, cores = Metrics(), settings.workers or cpu_count()
         with ExitStack() as stack:
-            stack.enter_context(folder.locked())
-            bundle = folder.choose_bundle(settings.model)
-            device = open_device(bundle, settings.device, settings.workers)
-            store = Store(folder.open_database(), Index(bundle, device.new_index), metrics)
+            ledger = stack.enter_context(Ledger.open(settings, create=True))
+            mention_newer(ledger.bundle)
+            device = open_device(ledger.bundle, settings.device, cores)
+            searcher = _open_searcher(settings, ledger, device, metrics)
+            stack.callback(searcher.close)
+            key = settings.admin_key
+            keyring = Keyring(key.get_secret_value() if key else ledger.folder.admin_key())
+            store = Store(ledger, Follower(ledger.bundle, searcher, keyring), metrics)
             stack.callback(store.close)
-            folder.keep(bundle)
             pipeline = Pipeline(
-                device.embedder,
-                metrics,
-                decoders=settings.workers or cpu_count(),
-                workers=device.workers,
-                batch=device.batch,
+                device.embedder, metrics, decoders=cores, workers=device.workers, batch=device.batch
             )
             stack.callback(pipeline.close)
-            key = (
-                settings.admin_key.get_secret_value() if settings.admin_key else folder.admin_key()
-            )
-            service = cls(
-                settings, bundle, device, metrics, pipeline, store, Keyring(key), Cameras()
-            )
-            await store.run(Caller(), service.keyring.load)
-            await store.run(Caller(), service.cameras.load)
+            service = cls(settings, ledger.bundle, device, metrics, pipeline, store)
             await service.expire()
-            retention = asyncio.create_task(service._keep_expiring())
-            stack.callback(retention.cancel)
+            if days := settings.retention_days:
+                sweeps = _repeat(service.expire, min(_RETENTION_SECONDS, days * 86400))
+                stack.callback(asyncio.create_task(sweeps).cancel)
+            if store.shared:
+                stack.callback(asyncio.create_task(_repeat(store.catch_up, _FOLLOW_SECONDS)).cancel)
             yield service
 
-    def readiness(self) -> Readiness:
-        self.store.check_ready()
-        devices = Devices(inference=self.device.name, index=self.device.name)
+    @property
+    def held(self) -> Follower:
+        return self.store.follower
+
+    async def readiness(self) -> Readiness:
+        try:
+            await asyncio.wait_for(self.store.catch_up(), _READY_SECONDS)
+        except TimeoutError:
+            raise StoreError("the database is not answering") from None
+        self.held.searcher.check_ready()
+        index = "pgvector" if self.settings.index == "pgvector" else self.device.name
+        devices = Devices(inference=self.device.name, index=index)
         return Readiness(model=self.bundle.label, precision=self.device.precision, devices=devices)
+
+    async def state(self, caller: Caller) -> State:
+        adaptation = self.held.scorer.adaptation
+        return State(
+            **dict(await self.readiness()),
+            version=version("trispectra"),
+            terms=self.bundle.manifest.training.terms,
+            database="postgresql" if self.store.shared else "sqlite",
+            sightings=self.held.sightings,
+            identities=self.held.identities,
+            centred=bool(adaptation.centres),
+            calibrated=bool(adaptation.pairs or adaptation.projections),
+            keeps_crops=self.settings.keep_crops,
+            retention_days=self.settings.retention_days,
+            notice=self.settings.notice,
+            roles=sorted(caller.roles),
+        )
 
     async def enrol(
         self,
@@ -91,33 +128,48 @@ class Service:
         upload: Upload,
         labels: enrolment.Labels,
         receipt: enrolment.Receipt | None = None,
-    ) -> Enrolment:
+    ) -> tuple[Enrolment, bool]:
+        """The enrolment, and whether its receipt had stored it before."""
         descriptor, decoded = await self.pipeline.describe(upload)
         files = decoded.files if self.settings.keep_crops else {}
-        sighting = await self.store.run(
+        sighting, replayed = await self.store.write(
             caller, enrolment.enrol, labels, descriptor, files, upload.sensor, receipt
         )
-        return Enrolment(**dict(sighting), skipped=decoded.skipped)
+        return Enrolment(**dict(sighting), skipped=decoded.skipped), replayed
 
-    async def query(self, caller: Caller, by: Upload | int, k: int, within: Filter) -> Answer:
+    async def query(
+        self, caller: Caller, by: Upload | int, k: int, within: Filter, rate: float
+    ) -> Answer:
         """Search by crops, or by the id of a stored sighting. No answer leaves unaudited."""
         skipped: list[Skipped] = []
         if isinstance(by, int):
-            search = Search(await self.store.run(caller, sightings.descriptor, by), k, within, by)
+            search = Search(await self.store.read(caller, sightings.descriptor, by), k, within, by)
         else:
             descriptor, decoded = await self.pipeline.describe(by)
             search, skipped = Search(descriptor, k, within), decoded.skipped
-        verdict, matches, identity_ids = await self.store.search(search)
-        shown = [each.id for match in matches for each in match.sightings]
-        await self.store.run(
-            caller, Transaction.audit, "search", identity_ids, shown, verdict, search.without
+        ranking = await self.held.searcher.search(search)
+        fields = await self.store.read(
+            caller, searching.answer, self.held, ranking, rate, search.without
         )
-        modalities = search.descriptor.modalities
-        return Answer(verdict=verdict, matches=matches, modalities=modalities, skipped=skipped)
+        return Answer(**fields, modalities=search.descriptor.modalities, skipped=skipped)
+
+    async def verify(
+        self, caller: Caller, upload: Upload, identity: str, rate: float
+    ) -> Verification:
+        identity_id = await self.store.read(caller, names.require, identity)
+        descriptor, decoded = await self.pipeline.describe(upload)
+        own, everyone = await asyncio.gather(
+            self.held.searcher.search(Search(descriptor, 1, identity_id=identity_id)),
+            self.held.searcher.search(Search(descriptor, 1)),
+        )
+        fields = await self.store.read(
+            caller, searching.verification, self.held, identity_id, own, everyone, rate
+        )
+        return Verification(**fields, modalities=descriptor.modalities, skipped=decoded.skipped)
 
     async def embed(self, caller: Caller, upload: Upload) -> Embedding:
         descriptor, decoded = await self.pipeline.describe(upload)
-        await self.store.run(caller, Transaction.audit, "embed")
+        await self.store.read(caller, Transaction.audit, "embed")
         return Embedding(
             embedding=descriptor.vector.tolist(),
             modalities=descriptor.modalities,
@@ -126,17 +178,16 @@ class Service:
         )
 
     async def thumbnail(self, caller: Caller, sighting_id: int, modality: Modality | None) -> bytes:
-        """A JPEG of the crop as the model reads it, so thermal is white-hot whatever was sent."""
-        file, shown, sensor = await self.store.run(
+        file, shown, sensor = await self.store.read(
             caller, sightings.first_crop, sighting_id, modality
         )
+        return await self.pipeline.picture(file, shown, _THUMBNAIL_SIZE, sensor)
 
-        def draw() -> bytes:
-            jpeg = io.BytesIO()
-            Image.fromarray(read_crop(file, shown, _THUMBNAIL_SIZE, sensor)).save(jpeg, "JPEG")
-            return jpeg.getvalue()
-
-        return await asyncio.to_thread(draw)
+    async def preview(self, upload: Upload) -> bytes:
+        if [len(frames) for frames in upload.frames.values()] != [1]:
+            raise InputError("rgb, ni, ti", "send exactly one file")
+        ((modality, ((file, _),)),) = upload.frames.items()
+        return await self.pipeline.picture(file, modality, None, upload.sensor)
 
     async def expire(self) -> None:
         """Erase what is older than the retention period, a few sightings at a time."""
@@ -145,12 +196,35 @@ class Service:
             while await self.store.erase(Caller(), sightings.expire, before):
                 pass
 
-    async def _keep_expiring(self) -> None:
-        while days := self.settings.retention_days:
-            await asyncio.sleep(min(_RETENTION_SECONDS, days * 86400))
-            try:
-                await self.expire()
-            except StoreError as error:
-                logger.error(
-                    "Old sightings could not be erased, and will be tried again: %s", error
-                )
+
+def _open_searcher(
+    settings: Settings, ledger: Ledger, device: Device, metrics: Metrics
+) -> Searcher:
+    if settings.index == "pgvector":
+        with ledger.writing() as tx:
+            if not vector_tables.exist(tx.db):
+                vector_tables.create(tx.db, ledger.scorer())
+        return PgvectorSearch(ledger.database, metrics)
+    shared, folder = ledger.database.shared, ledger.folder
+    index = LocalIndex(
+        Scorer(ledger.bundle),
+        IndexFiles(folder.path if shared else folder.index, lasting=not shared),
+        device.new_index,
+        compress=device.name == "cpu",
+        builders=device.workers,
+    )
+    return FaissSearch(index, metrics)
+
+
+async def _repeat(job: Callable[[], Awaitable[None]], seconds: float) -> None:
+    failing = False
+    while True:
+        await asyncio.sleep(seconds)
+        try:
+            await job()
+        except StoreError as error:
+            if not failing:
+                logger.error("Upkeep failed, and will be tried again: %s", error)
+            failing = True
+        else:
+            failing = False

@@ -4,7 +4,7 @@ from pathlib import Path
 from typing import Any, Literal, Self
 from zoneinfo import ZoneInfo
 
-from pydantic import Field, PositiveInt, SecretStr, ValidationError, field_validator
+from pydantic import Field, PositiveInt, SecretStr, ValidationError, ValidationInfo, field_validator
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
 from trispectra_models.errors import SetupError, describe
@@ -19,10 +19,12 @@ class Settings(BaseSettings):
     port: int = Field(8000, ge=0, le=65535)
     data: Path = Path("trispectra-data")
     database_url: SecretStr | None = None
+    index: Literal["faiss", "pgvector"] = "faiss"
     model: Path | None = None
     device: DeviceChoice = "auto"
     admin_key: SecretStr | None = None
     time_zone: ZoneInfo | None = None
+    notice: str | None = None
     keep_crops: bool = True
     retention_days: float | None = Field(None, gt=0, le=36500)
     max_requests: PositiveInt = 128
@@ -39,13 +41,24 @@ class Settings(BaseSettings):
 
     @field_validator("database_url")
     @classmethod
-    def _no_other_database(cls, url: SecretStr | None) -> None:
-        if url:
+    def _is_postgresql(cls, url: SecretStr | None) -> SecretStr | None:
+        if url is None:
+            return None
+        scheme, _, rest = url.get_secret_value().strip().partition("://")
+        if scheme.partition("+")[0] not in ("postgresql", "postgres") or not rest:
             raise ValueError(
-                "this version keeps its gallery in SQLite, in the data folder; unset it"
+                "expected postgresql://USER:PASSWORD@HOST/DATABASE, or none for SQLite"
             )
+        return SecretStr(f"postgresql://{rest}")
 
-    @field_validator("log_level", "device", mode="before")
+    @field_validator("index")
+    @classmethod
+    def _has_its_database(cls, index: str, given: ValidationInfo) -> str:
+        if index == "pgvector" and not given.data.get("database_url"):
+            raise ValueError("pgvector needs TRISPECTRA_DATABASE_URL")
+        return index
+
+    @field_validator("log_level", "device", "index", mode="before")
     @classmethod
     def _any_case(cls, value: object) -> object:
         return value.lower() if isinstance(value, str) else value

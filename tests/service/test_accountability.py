@@ -15,15 +15,21 @@ from sqlalchemy import literal, select
 
 from tests.figures import crop, crops
 from tests.serving import KEY, bearer, refusal
-from trispectra.gallery import database, tables
-from trispectra.gallery.backup import copy_gallery
+from trispectra.gallery import tables
+from trispectra.gallery.databases.sqlite import Sqlite
 from trispectra.gallery.folder import DataFolder
+from trispectra.gallery.ledger import migrate
 from trispectra.gallery.seals import destroy_seals, new_seal
+from trispectra.maintenance.backup import copy_gallery
 from trispectra_models.bundle import SHIPPED, Bundle
 
 
 def folder_bytes(data):
-    return b"".join(file.read_bytes() for file in data.iterdir() if file.is_file())
+    return b"".join(
+        file.read_bytes()
+        for file in data.rglob("*")
+        if file.is_file() and "bundle" not in file.parts
+    )
 
 
 def make_key(api, *roles):
@@ -52,7 +58,7 @@ def test_only_the_probes_and_the_docs_need_no_key(empty_api):
         ("enrol", {"enrol"}),
         (
             "search",
-            {"query", "list_sightings", "get_sighting", "thumbnail"}
+            {"query", "verify", "list_sightings", "get_sighting", "thumbnail"}
             | {"list_identities", "get_identity", "timeline"},
         ),
     ],
@@ -64,9 +70,18 @@ def test_a_role_opens_only_its_own_operations(api, role, allowed):
         for method, path, operation in operations(api)
         if api.request(method, path, headers=headers).status_code != 403
     }
-    assert opened == allowed | {"embed", "list_cameras", "metrics", "healthz", "readyz"}
+    assert opened == allowed | {
+        "embed",
+        "preview",
+        "status",
+        "list_cameras",
+        "metrics",
+        "healthz",
+        "readyz",
+    }
 
 
+@pytest.mark.contract
 def test_a_key_is_stored_hashed_and_stays_revoked(serve, data):
     with serve() as api:
         kept, revoked = make_key(api, "admin"), make_key(api, "search")
@@ -96,6 +111,7 @@ def test_the_first_start_makes_a_private_key_and_says_where(spawn, data):
         api.ok("GET", "/gallery", headers=bearer(key))
 
 
+@pytest.mark.contract
 def test_the_audit_log_says_who_saw_what_in_opaque_ids(api):
     sighting = api.enrol("Ada Secret", crops(0))
     identity_id, key = api.ok("GET", "/identities/Ada Secret")["id"], make_key(api, "search")
@@ -114,6 +130,7 @@ def test_the_audit_log_says_who_saw_what_in_opaque_ids(api):
     assert [row["operator"] for row in rows if row["action"] == "search"] == ["'=désk 4"]
 
 
+@pytest.mark.contract
 def test_an_identitys_audit_trail_follows_merges_through_a_long_log(api, monkeypatch):
     monkeypatch.setattr("trispectra.gallery.audit._WINDOW", 4)
     monkeypatch.setattr("trispectra.gallery.audit._CHUNK", 2)
@@ -207,15 +224,15 @@ def test_logs_and_metrics_carry_ids_and_no_personal_data(spawn):
 def test_sqlite_keeps_one_copy_of_each_secret(tmp_path):
     """What seals rest on: rows that are only appended and overwritten are never moved."""
     rng, path = random.Random(0), tmp_path / "gallery.db"
-    with database.connect(path) as db:
+    with Sqlite(path).engine.connect() as db:
         with db.begin():
-            database.migrate(db)
+            migrate(db)
             for n in range(1, 5001):
                 new_seal(db)
                 if n % 3 == 0:
                     destroy_seals(db, select(literal(rng.randrange(1, n))))
             kept = set(db.scalars(select(tables.seals.c.secret))) - {bytes(16)}
-        database.empty_log(db)
+        Sqlite(path).scrub(db)
     DataFolder(tmp_path).keep(Bundle.open(SHIPPED))
     copy_gallery(DataFolder(tmp_path), DataFolder(tmp_path / "backup"))
     for content in (path.read_bytes(), (tmp_path / "backup/gallery.db").read_bytes()):

@@ -5,73 +5,25 @@ import signal
 import sqlite3
 import sys
 import time
-from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing, suppress
-from itertools import count
+from contextlib import closing
 
-import httpx
 import pytest
 from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
 
-from tests.figures import crop, crops
+from tests.figures import crops
 from tests.serving import in_thread, refusal, run_command
+from tests.writers import Writer
 from trispectra.errors import StoreError
-from trispectra.gallery import database, tables
+from trispectra.gallery import tables
+from trispectra.gallery.databases.sqlite import Sqlite
+from trispectra.gallery.ledger import migrate
 from trispectra_models.bundle import SHIPPED, Bundle
 from trispectra_models.errors import BundleError
 
 
-@pytest.fixture
-def other_bundle(tmp_path):
-    path = shutil.copytree(SHIPPED, tmp_path / "other")
-    return Bundle.seal(path, Bundle.open(path).manifest.model_copy(update={"name": "other"}))
-
-
-class Writer:
-    """Makes mixed writes to identities of its own, and knows what each may have left."""
-
-    def __init__(self, number):
-        self.prefix, self.rng, self.names = f"w{number}-", random.Random(number), count()
-        self.held, self.if_it_landed, self.acknowledged = Counter(), Counter(), 0
-
-    def write_until_killed(self, api):
-        with suppress(httpx.TransportError):
-            while True:
-                self.if_it_landed, method, path, options = self.plan()
-                api.ok(method, path, **options)
-                self.held, self.acknowledged = self.if_it_landed, self.acknowledged + 1
-
-    def plan(self):
-        after, fresh = self.held.copy(), f"{self.prefix}{next(self.names)}"
-        kind = self.rng.choice(["enrol"] * 5 + ["erase", "merge", "rename"])
-        if kind == "enrol" or len(after) < 2:
-            name = self.rng.choice([fresh, fresh, *list(after)[:2]])
-            after[name] += 1
-            return after, "POST", "/gallery", {"files": {"rgb": CROP}, "data": {"identity": name}}
-        name, other = self.rng.sample(sorted(after), 2)
-        moved, path = after.pop(name), f"/identities/{name}"
-        if kind == "erase":
-            return after, "DELETE", path, {}
-        if kind == "merge":
-            return (
-                after + Counter({other: moved}),
-                "POST",
-                f"{path}/merge",
-                {"json": {"into": other}},
-            )
-        return after + Counter({fresh: moved}), "PATCH", path, {"json": {"identity": fresh}}
-
-    def check(self, stored):
-        own = Counter({name: n for name, n in stored.items() if name.startswith(self.prefix)})
-        assert own in (self.held, self.if_it_landed)
-        self.held = self.if_it_landed = own
-
-
-CROP = crop(0)
-
-
+@pytest.mark.contract
 def test_kills_lose_no_acknowledged_write_and_bring_back_no_erased_one(spawn, request):
     """`--kills 200` is the full run."""
     writers, rng = [Writer(number) for number in range(4)], random.Random(0)
@@ -84,7 +36,7 @@ def test_kills_lose_no_acknowledged_write_and_bring_back_no_erased_one(spawn, re
             ranked = api.ranked(crops(0), k=1000)
             assert set(ranked) <= set(stored)
             assert len(ranked) == min(len(stored), 1000)
-            writing = [pool.submit(writer.write_until_killed, api) for writer in writers]
+            writing = [pool.submit(writer.write_until_failure, api) for writer in writers]
             time.sleep(rng.uniform(0.05, 0.6))
             api.process.kill()
             for each in writing:
@@ -151,6 +103,7 @@ def test_a_second_process_is_refused_in_one_line(api, data):
     assert len(second.stderr.splitlines()) == 1
 
 
+@pytest.mark.contract
 def test_a_gallery_keeps_its_own_bundle(serve, other_bundle):
     with serve(model=other_bundle.path) as api:
         api.enrol_people(1)
@@ -203,6 +156,6 @@ def test_damage_stops_start_up_with_the_cause(serve, data, damage, error, cause)
 
 
 def test_the_migrations_build_todays_tables(tmp_path):
-    with database.connect(tmp_path / "gallery.db") as connection, connection.begin():
-        database.migrate(connection)
+    with Sqlite(tmp_path / "gallery.db").engine.connect() as connection, connection.begin():
+        migrate(connection)
         assert compare_metadata(MigrationContext.configure(connection), tables.schema) == []

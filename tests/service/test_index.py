@@ -1,17 +1,24 @@
-"""The index, on a CPU index that is made to behave as a GPU one, and on a GPU under `-m gpu`."""
+"""The index: exact on one that behaves as a GPU's (or is one, under `-m gpu`), and compressed."""
 
+import resource
 from functools import partial
 
 import numpy as np
 import pytest
 
+from tests.descriptors import fill, low_rank, units
+from tests.figures import crops
 from trispectra.devices import cpu_index, open_device
-from trispectra.gallery.filters import Filter
-from trispectra.gallery.index import Entry, Index, Search
+from trispectra.filters import Filter
+from trispectra.index.files import IndexFiles
+from trispectra.index.local import LocalIndex, Sizes
+from trispectra.index.search import Search
 from trispectra_models.bundle import SHIPPED, Bundle
 from trispectra_models.embedder import Descriptor
+from trispectra_models.scorer import Scorer
 
 BUNDLE, RGB = Bundle.open(SHIPPED), ("rgb",)
+SMALL = Sizes(large_gallery=500, large_partition=300)
 
 
 class LikeGpu:
@@ -33,44 +40,42 @@ class LikeGpu:
         assert 0 < k <= 2048
         return self._index.search(probes, k)
 
-    def reconstruct_batch(self, positions):
-        assert len(positions)
-        return self._index.reconstruct_batch(positions)
+
+@pytest.fixture
+def new(device, tmp_path):
+    new_index = LikeGpu if device == "cpu" else open_device(BUNDLE, device).new_index
+    return partial(LocalIndex, Scorer(BUNDLE), IndexFiles(tmp_path, lasting=True), new_index)
 
 
-@pytest.fixture(scope="module")
-def new_index(device):
-    return LikeGpu if device == "cpu" else open_device(BUNDLE, device).new_index
-
-
-def units(values):
-    return (values / np.linalg.norm(values, axis=-1, keepdims=True)).astype("f2").astype("f4")
-
-
-@pytest.fixture(params=[700, 32768])
-def filled(request, new_index):
-    """Identity 0 owns 5,000 rows that are all nearer to the probe than anyone else's."""
-    rng = np.random.default_rng(0)
-    probe, owners = units(rng.normal(size=512)), rng.permutation([0] * 5000 + [*range(1, 301)] * 10)
-    vectors = units(rng.normal(size=(8000, 512)) + 30 * probe * (owners == 0)[:, None])
-    entries = [Entry(n + 1, int(owner), f"c{n % 500}", n) for n, owner in enumerate(owners)]
-    index = Index(BUNDLE, new_index, request.param)
-    index.names.update({n: str(n) for n in range(301)})
+def add(index, entries, vectors):
     index.add(RGB, entries, vectors)
+    index.settle(wait=True)
+
+
+@pytest.fixture(params=[700, 32768, "compressed"])
+def filled(request, new):
+    """Identity 0 owns 5,000 rows that are all nearer to the probe than anyone else's."""
+    rng, compress = np.random.default_rng(0), request.param == "compressed"
+    probe, owners = low_rank(rng, 1)[0], rng.permutation([0] * 5000 + [*range(1, 301)] * 10)
+    vectors = units(low_rank(rng, 8000) + 1.5 * probe * (owners == 0)[:, None])
+    entries = [(n + 1, int(owner), n, f"c{n % 500}") for n, owner in enumerate(owners)]
+    index = new(compress=compress, sizes=SMALL if compress else Sizes(segment=request.param))
+    add(index, entries, vectors)
+    assert index.compressed == [RGB] * compress
     scored = dict(zip(entries, (vectors @ probe).tolist(), strict=True))
-    return index, scored, partial(Search, Descriptor(RGB, probe))
+    yield index, scored, partial(Search, Descriptor(RGB, probe))
+    index.close()
 
 
 def check(ranking, scored, k, within):
     best = {}
-    for entry, score in scored.items():
-        timely = (within.since or 0) <= entry.captured_at <= (within.until or 10**9)
-        if timely and (not within.cameras or entry.camera in within.cameras):
-            best[entry.identity_id] = max(score, best.get(entry.identity_id, -1))
-    scores = [match.score for match in ranking.matches]
+    for (_, identity, time, camera), score in scored.items():
+        timely = (within.since or 0) <= time <= (within.until or 10**9)
+        if timely and (not within.cameras or camera in within.cameras):
+            best[identity] = max(score, best.get(identity, -1))
+    scores = [own[0]["score"] for own in ranking.matches.values()]
     assert scores == pytest.approx(sorted(best.values(), reverse=True)[:k], abs=1e-3)
-    assert scores == pytest.approx([best[n] for n in ranking.identity_ids], abs=1e-3)
-    assert len(set(ranking.identity_ids)) == len(scores)
+    assert scores == pytest.approx([best[n] for n in ranking.matches], abs=1e-3)
 
 
 CASES = [
@@ -89,17 +94,110 @@ def test_searches_equal_brute_force_as_rows_are_erased(filled):
     rng = np.random.default_rng(1)
     for share in (0, 0.1, 0.3, 0.9, 1):
         erased = [entry for entry in scored if rng.random() < share]
-        index.remove([entry.id for entry in erased])
+        index.remove([entry[0] for entry in erased])
+        index.settle()
         for entry in erased:
             del scored[entry]
         rankings = index.search([search(k, within) for k, within in CASES])
         for ranking, (k, within) in zip(rankings, CASES, strict=True):
             check(ranking, scored, k, within)
-        assert index.sightings == len(scored)
 
 
 def test_a_search_is_the_same_alone_and_in_a_batch(filled):
     index, _, search = filled
     searches = [search(k, within) for k, within in CASES]
-    together = [ranking.identity_ids[:5] for ranking in index.search(searches)]
-    assert [index.search([each])[0].identity_ids[:5] for each in searches] == together
+    together = [list(ranking.matches)[:5] for ranking in index.search(searches)]
+    assert [list(index.search([each])[0].matches)[:5] for each in searches] == together
+
+
+def test_compressed_search_keeps_its_recall_while_it_is_rebuilt_under_changes(new):
+    rng, index = np.random.default_rng(2), new(compress=True, sizes=SMALL)
+    # The second half lies in other directions, as a new kind of camera's crops might.
+    vectors = np.vstack([low_rank(rng, 6000), low_rank(rng, 6000, seed=1)])
+    alive = np.zeros(len(vectors), bool)
+    for start in range(0, len(vectors), 200):
+        span = range(start, start + 200)
+        index.add(RGB, [(n + 1, n + 1, 0, None) for n in span], vectors[span])
+        alive[span], gone = True, rng.integers(start + 200, size=30)
+        index.remove(sorted(set((gone + 1).tolist())))
+        alive[gone] = False
+        index.settle()
+    index.settle(wait=True)
+    probes = np.vstack([low_rank(rng, 40), low_rank(rng, 40, seed=1)])
+    found = index.search([Search(Descriptor(RGB, probe), 10) for probe in probes])
+    exact = np.argsort(-np.where(alive, probes @ vectors.T, -1))[:, :10] + 1
+    hits = [len(set(each.matches) & set(ids)) for each, ids in zip(found, exact, strict=True)]
+    assert index.compressed == [RGB]
+    assert np.mean(hits) >= 9.9
+    index.close()
+
+
+@pytest.fixture
+def large(data, monkeypatch):
+    monkeypatch.setattr("trispectra.service.LocalIndex", partial(LocalIndex, sizes=SMALL))
+    vectors = low_rank(np.random.default_rng(0), 600)
+    fill(
+        {"data": data}, [(f"p{n // 3}", "gate", Descriptor(RGB, v)) for n, v in enumerate(vectors)]
+    )
+
+
+def answers(api):
+    return [api.ask(sighting=n) for n in range(1, 600, 37)]
+
+
+@pytest.mark.parametrize(
+    "damage",
+    [
+        lambda content: content,
+        lambda content: content[:5000] + b"\x3c" * 200_000 + content[205_000:],
+        lambda content: content[:100_001],
+        lambda content: b"",
+    ],
+    ids=["none", "overwritten", "cut", "emptied"],
+)
+def test_a_damaged_index_file_is_mended_from_the_database(large, serve, data, damage):
+    with serve() as api:
+        before = answers(api)
+    (file,) = (data / "index").iterdir()
+    file.write_bytes(damage(file.read_bytes()))
+    with serve() as api:
+        assert answers(api) == before
+
+
+def test_an_erasure_wipes_the_index_file_even_if_it_was_cut_short(large, serve, data):
+    with serve() as api:
+        (file,) = (data / "index").iterdir()
+        whole = file.read_bytes()
+        api.ok("DELETE", "/identities/p0")
+        wiped = file.read_bytes()
+    changed = np.flatnonzero(np.frombuffer(whole, "u1") != np.frombuffer(wiped, "u1"))
+    assert len(changed) > 3 * 1000
+    assert not any(wiped[changed[0] : changed[-1]])
+    file.write_bytes(whole)
+    (stray := file.with_suffix(".0")).write_bytes(whole)
+    with serve():
+        assert (file.read_bytes() == wiped, stray.exists()) == (True, False)
+
+
+def test_an_index_file_that_cannot_be_written_gives_way_to_memory(new, tmp_path):
+    index, vectors = new(compress=False, sizes=SMALL), low_rank(np.random.default_rng(3), 3000)
+    entries = [(n + 1, n + 1, 0, None) for n in range(3000)]
+    add(index, entries[:400], vectors[:400])
+    assert len(list(tmp_path.glob("rgb.*"))) == 1
+    usual = resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (1_000_000, usual[1]))
+    try:
+        add(index, entries[400:], vectors[400:])
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, usual)
+    assert not list(tmp_path.glob("rgb.*"))
+    for n in (5, 2999):
+        (found,) = index.search([Search(Descriptor(RGB, vectors[n]), 1, identity_id=n + 1)])
+        assert found.matches[n + 1][0]["score"] == pytest.approx(1, abs=1e-3)
+
+
+def test_a_new_sighting_is_found_in_a_compressed_gallery(large, serve):
+    with serve(device="cpu") as api:
+        api.enrol("new", crops(1))
+        assert api.ranked(crops(1))[0] == "new"
+        assert api.service.held.searcher.index.compressed == [RGB]

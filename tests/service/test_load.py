@@ -64,7 +64,7 @@ def test_an_upload_that_stalls_gives_up_its_place(empty_api, monkeypatch):
 
 def test_an_index_that_fails_stops_answering_and_a_restart_rebuilds_it(serve, monkeypatch):
     with serve() as api, monkeypatch.context() as patch:
-        patch.setattr("trispectra.gallery.segment.Segment.add", lambda *_: 1 / 0)
+        patch.setattr("trispectra.index.partition.Partition.add", lambda *_: 1 / 0)
         api.enrol("v", crops(0))
         refusal(api.post("/query", files=crops(0)), 503, "store_unavailable", "restart")
         refusal(api.get("/readyz"), 503, "store_unavailable")

@@ -12,6 +12,8 @@ from PIL import Image
 from tests.figures import crop, crops, draw
 from tests.serving import refusal
 
+pytestmark = pytest.mark.contract
+
 
 def test_a_sighting_reads_back_as_it_was_enrolled(api):
     metadata = {"note": "<b>héllo</b>", "track": [1, 2.5, None]}

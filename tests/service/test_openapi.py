@@ -3,20 +3,20 @@ import subprocess
 import sys
 from pathlib import Path
 
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 
 from tests.figures import crop
 from tests.serving import KEY
+from trispectra import schemas
+from trispectra.api.examples import EXAMPLES
 
 
-def test_the_docs_page_uploads_a_file_offline_with_other_parts_blank(api, program, tmp_path):
+def test_the_docs_page_uploads_a_file_offline_with_other_parts_blank(api, browser, tmp_path):
     (file := tmp_path / "crop.png").write_bytes(crop(0, "ni"))
     origin, requested = str(api.base_url).rstrip("/"), []
-    with sync_playwright() as playwright:
-        chromium = program("chromium", "chromium-browser", "google-chrome")
-        page = playwright.chromium.launch(executable_path=chromium).new_page()
+    with browser.new_page() as page:
         page.on("request", lambda request: requested.append(request.url))
-        page.goto(origin)
+        page.goto(f"{origin}/docs")
         page.get_by_role("button", name="Authorize").first.click()
         page.locator(".auth-container input").fill(KEY)
         page.get_by_role("button", name="Apply credentials").click()
@@ -39,6 +39,24 @@ def test_the_docs_page_uploads_a_file_offline_with_other_parts_blank(api, progra
         assert (enrolled["modalities"], enrolled["camera"]) == (["ni"], None)
         assert execute("query")["matches"][0]["identity"] == "visitor-17"
     assert [url for url in requested if not url.startswith((origin, "data:"))] == []
+
+
+def test_every_operation_has_a_description_an_example_and_its_errors(empty_api):
+    for path, operations in empty_api.ok("GET", "/openapi.json")["paths"].items():
+        for operation in operations.values():
+            text, _, example = operation["description"].partition("```sh")
+            assert len(text.split()) > 2
+            assert "curl" in example
+            (success,) = (each for code, each in operation["responses"].items() if code < "300")
+            assert "example" in success.get("content", {}).get("application/json", ["example"])
+            assert ("401" in operation["responses"]) == (path not in ("/healthz", "/readyz"))
+
+
+def test_the_examples_fit_their_schemas():
+    for name, example in EXAMPLES.items():
+        outer, *inner = (getattr(schemas, part) for part in name.split("_") if part)
+        model = outer[inner[0]] if inner else outer
+        assert model.model_validate(example).model_dump(mode="json") == example
 
 
 def test_schemathesis_finds_no_server_error(api, tmp_path):

@@ -7,9 +7,11 @@ from tests.figures import crop, crops
 from tests.serving import refusal
 from trispectra_models.modalities import MODALITY_SETS, set_name
 
+pytestmark = pytest.mark.contract
 
-def test_an_empty_gallery_gives_an_empty_list(empty_api):
-    answer = empty_api.ask(crops(0))
+
+def test_an_empty_gallery_gives_an_empty_list(api):
+    answer = api.ask(crops(0))
     assert (answer["verdict"], answer["matches"]) == ("no_match", [])
 
 
@@ -59,7 +61,58 @@ def test_the_same_crop_matches_and_most_strangers_do_not(api):
     assert sum(api.ask(crops(n))["verdict"] == "match" for n in range(100, 140)) <= 2
 
 
-def test_the_dot_product_of_embeddings_is_the_score(api):
+def test_a_stricter_rate_never_matches_more(api):
+    api.enrol_people(15)
+    queries = [crops(n, view=1) for n in (*range(15), *range(100, 115))]
+    strict, usual, loose = (
+        {
+            n
+            for n, q in enumerate(queries)
+            if api.ask(q, false_match_rate=rate)["verdict"] == "match"
+        }
+        for rate in (1e-9, 0.01, 0.5)
+    )
+    assert strict <= usual <= loose
+    assert strict < loose
+    refusal(api.post("/query", files=crops(0), data={"false_match_rate": 5}), 422, "invalid_field")
+
+
+def test_verify_judges_the_named_identity_whoever_ranks_first(api):
+    api.enrol_people(15)
+    twin = api.enrol("twin", crops(3))
+
+    def verify(identity, person):
+        return api.ok("POST", "/verify", files=crops(person), data={"identity": identity})
+
+    answer = verify("twin", 3)
+    assert (answer["verdict"], answer["identity"]) == ("match", "twin")
+    assert [each["id"] for each in answer["sightings"]] == [twin["id"]]
+    ranked = {match["identity"]: match["score"] for match in api.ask(crops(3), k=20)["matches"]}
+    others = [verify(f"p{n}", 3) for n in range(4, 15)]
+    assert [each["score"] for each in others] == pytest.approx(
+        [ranked[each["identity"]] for each in others], abs=2e-3
+    )
+    assert sum(each["verdict"] == "match" for each in others) <= 1
+    assert api.pages("/audit", action="verify")[-1]["sighting_ids"] == [twin["id"]]
+    unknown = api.post("/verify", files=crops(3), data={"identity": "nobody"})
+    refusal(unknown, 404, "not_found", "identity")
+
+
+def test_a_gallery_centres_itself_and_stored_descriptors_stay(api):
+    before = api.embed(crops(0))
+    api.enrol_people(5)
+    assert not api.ok("GET", "/status")["centred"]
+    for person in range(5, 30):
+        api.enrol(f"p{person}", crops(person))
+    matches = api.ask(crops(0), k=30)["matches"]
+    assert api.ok("GET", "/status")["centred"]
+    assert (matches[0]["identity"], matches[0]["score"]) == ("p0", pytest.approx(1, abs=1e-3))
+    raw = np.mean([np.dot(before, api.embed(crops(n))) for n in range(1, 30)])
+    assert abs(np.mean([match["score"] for match in matches[1:]])) < 0.1 < raw
+    assert api.embed(crops(0)) == before
+
+
+def test_the_dot_product_of_embeddings_is_the_score_until_then(api):
     both = ("rgb", "ti")
     api.enrol_people(3, both)
     query = api.embed(crops(1, both, view=1))
@@ -115,7 +168,7 @@ def test_a_stored_sighting_finds_the_others_and_not_itself(api):
 
 def test_answers_are_the_same_after_a_restart(serve):
     with serve() as api:
-        for person in range(14):
+        for person in range(28):
             api.enrol(f"p{person}", crops(person, MODALITY_SETS[person % 7]), camera="gate")
         api.ok("DELETE", "/identities/p3")
         before = [api.ask(crops(1, each, view=1)) for each in MODALITY_SETS]

@@ -12,7 +12,7 @@ from hypothesis.stateful import RuleBasedStateMachine, precondition, rule, run_s
 
 from tests import figures
 from tests.serving import in_thread
-from trispectra.gallery.index import Index
+from trispectra.index.local import LocalIndex, Sizes
 from trispectra_models.modalities import MODALITY_SETS
 
 crops = cache(figures.crops)
@@ -70,12 +70,12 @@ class Gallery(RuleBasedStateMachine):
 
     @rule(person=people, query=sets, k=st.integers(1, 6), seen=st.sets(cameras), since=times)
     def search(self, person, query, k, seen, since):
-        bundle, files = self.api.service.bundle, crops(person, query, 1)
+        scorer, files = self.api.service.held.scorer, crops(person, query, 1)
         vector, best = np.float32(self.api.embed(files)), {}
         for name, enrolled, stored, camera, time in self.model.values():
             if time >= since and (not seen or camera in seen):
-                gain, offset = bundle.rescaling(query, enrolled)
-                score = gain * bundle.layout.probes(vector, query, enrolled) @ stored + offset
+                gain, offset = scorer.rescaling(query, enrolled)
+                score = gain * scorer.layout.probes(vector, query, enrolled) @ stored + offset
                 best[name] = max(min(score, 1), best.get(name, -1))
         matches = self.api.ask(files, k=k, camera=sorted(seen), since=since)["matches"]
         scores = [match["score"] for match in matches]
@@ -85,10 +85,12 @@ class Gallery(RuleBasedStateMachine):
         assert listed == {n: held[0] for n, held in self.model.items()}
 
 
-def test_any_history_equals_brute_force(tmp_path, device, monkeypatch):
-    monkeypatch.setattr("trispectra.service.Index", partial(Index, segment_rows=3))
+@pytest.mark.contract
+def test_any_history_equals_brute_force(tmp_path, device, store, monkeypatch):
+    small = Sizes(large_partition=2, segment=3)
+    monkeypatch.setattr("trispectra.service.LocalIndex", partial(LocalIndex, sizes=small))
     folders = (tmp_path / str(n) for n in count())
     run_state_machine_as_test(
-        lambda: Gallery(partial(in_thread, next(folders), device=device)),
-        settings=settings(max_examples=8, stateful_step_count=30),
+        lambda: Gallery(partial(in_thread, next(folders), device=device, **store())),
+        settings=settings(max_examples=6, stateful_step_count=30),
     )

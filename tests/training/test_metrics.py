@@ -9,8 +9,8 @@ from tests.serving import run_command
 from trispectra_models.bundle import SHIPPED, Bundle
 from trispectra_models.crops import read_crop
 from trispectra_models.embedder import Embedder
+from trispectra_models.metrics import Figures, judge
 from trispectra_training.datasets import read_dataset
-from trispectra_training.evaluation.metrics import Figures, judge
 from trispectra_training.evaluation.results import evaluate
 
 FALLING = np.float32([0.9, 0.8, 0.7, 0.6, 0.5, 0.4])

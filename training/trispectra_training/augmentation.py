@@ -1,5 +1,7 @@
 """Random changes to a sighting's crops. Its modalities move together, so they stay aligned."""
 
+from collections.abc import Sequence
+
 import numpy as np
 from PIL import Image
 
@@ -8,11 +10,17 @@ from trispectra_models.modalities import Modality
 from trispectra_training.recipes.schema import AugmentSettings
 
 _GREY = (124, 116, 104)  # ImageNet's mean, which the network sees as zero.
+_OUTLINE = (0, 0.12, 0.25, 0.6, 1), (0.35, 0.4, 0.7, 0.7, 0.55)
+"""Shares of the height, and the share of the width that a person fills there."""
 
 
 def augment(
-    crops: dict[Modality, Pixels], settings: AugmentSettings, rng: np.random.Generator
+    crops: dict[Modality, Pixels],
+    settings: AugmentSettings,
+    rng: np.random.Generator,
+    others: Sequence[dict[Modality, Pixels]] = (),
 ) -> dict[Modality, Pixels]:
+    """`others` lend their backgrounds."""
     height, width = next(iter(crops.values())).shape[:2]
     flip = rng.random() < settings.flip
     scale = 1 + rng.uniform(-settings.zoom, settings.zoom, 2)
@@ -21,6 +29,9 @@ def augment(
     corner = round((width - size[0]) / 2 + shift[0]), round((height - size[1]) / 2 + shift[1])
     changed = {}
     for modality, crop in crops.items():
+        if rng.random() < settings.backdrop:
+            alike = [each[modality] for each in others if modality in each] or [crop]
+            crop = _with_backdrop(crop, alike[rng.integers(len(alike))])
         image = Image.fromarray(crop).resize(size, Image.Resampling.BILINEAR)
         if flip:
             image = image.transpose(Image.Transpose.FLIP_LEFT_RIGHT)
@@ -32,19 +43,29 @@ def augment(
     return changed
 
 
+def _with_backdrop(crop: Pixels, other: Pixels) -> Pixels:
+    """Fade into another crop's background, outside the shape that a person usually fills."""
+    height, width = crop.shape[:2]
+    reach = np.interp(np.linspace(0, 1, height), *_OUTLINE)[:, None]
+    share = ((np.abs(np.linspace(-1, 1, width)) - reach) * 6 + 0.3).clip(0, 1)
+    mask = Image.fromarray((255 * share).astype(np.uint8))
+    # Rolled by half, the other crop's person lands at the edges, like a passer-by.
+    behind = Image.fromarray(np.roll(other, width // 2, 1))
+    return np.asarray(Image.composite(behind, Image.fromarray(crop), mask))
+
+
 def _relight(
     image: Image.Image, modality: Modality, settings: AugmentSettings, rng: np.random.Generator
 ) -> Image.Image:
-    if modality != "rgb":
-        return image
-    if rng.random() < settings.night:
+    if modality == "rgb" and rng.random() < settings.night:
         return _night(image, rng)
-    if not settings.colour:
+    if rng.random() >= settings.tone:
         return image
-    gain, saturation, haze, *cast = rng.uniform(-settings.colour, settings.colour, 6)
-    mix = (1 + saturation) * np.eye(3) - saturation / 3
-    mix *= ((1 + gain) * (1 - haze / 2) * (1 + np.array(cast) / 4))[:, None]
-    return image.convert("RGB", tuple(np.column_stack([mix, np.full(3, 64 * haze)]).flat))
+    # Another camera's gamma, colour cast, contrast and black level.
+    cast = rng.uniform(-0.15, 0.15, 3) * (modality == "rgb")
+    curves = np.linspace(0, 1, 256) ** np.exp(rng.uniform(-0.4, 0.5) + cast)[:, None]
+    curves = (curves - 0.45) * np.exp(rng.uniform(-0.3, 0.5)) + rng.uniform(0.35, 0.55)
+    return image.point((255 * curves.clip(0, 1)).astype(int).ravel().tolist())
 
 
 def _night(image: Image.Image, rng: np.random.Generator) -> Image.Image:

@@ -1,6 +1,6 @@
 """Training batches: P identities, each seen in the recipe's pattern of modality sets."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -13,6 +13,8 @@ from trispectra_training.augmentation import augment
 from trispectra_training.datasets.reader import CropReader
 from trispectra_training.datasets.records import Record, by_identity, modalities_in
 from trispectra_training.recipes.schema import Recipe, alternatives
+
+_EXTRA = ("rgb", "ni|ti")
 
 
 class Batch(NamedTuple):
@@ -48,35 +50,63 @@ def modalities_to_simulate(
     return modality_set(missing - {"rgb"}) if "rgb" in real else ()
 
 
+class _Source(NamedTuple):
+    """Identities, each with what its records offer, and how a batch draws on them."""
+
+    identities: list[list[tuple[Record, set[Modality]]]]
+    drawn: int
+    patterns: list[list[ModalitySet]]
+
+
 class Batches(torch.utils.data.Dataset[Batch]):
     """Batch `n` depends on the seed and `n` alone, so a resumed run sees what it would have."""
 
     def __init__(
-        self, recipe: Recipe, records: Sequence[Record], reader: CropReader, wanted: ModalitySet
+        self,
+        recipe: Recipe,
+        records: Sequence[Record],
+        reader: CropReader,
+        wanted: ModalitySet,
+        extra: Sequence[Record] = (),
     ) -> None:
         self._recipe, self._reader, self._wanted = recipe, reader, set(wanted)
-        self._patterns = [alternatives(pattern) for pattern in recipe.batch.sightings]
-        self._identities = [
-            [(record, set(reader.offers(record)) & self._wanted) for record in own]
-            for own in by_identity(records).values()
-        ]
-        # Halfway between even identities and even images, which would starve the rare ones.
-        weights = np.sqrt([len(held) for held in self._identities])
-        self._weights = weights / weights.sum()
+        batch = recipe.batch
+        main = self._source(records, reader.offers, batch.identities, batch.sightings)
+        # The extra set is there for its real infrared, so none is simulated for it.
+        added = self._source(extra, lambda each: each.modalities, batch.extra_identities, _EXTRA)
+        self._sources = [source for source in (main, added) if source.identities]
 
     def __getitem__(self, number: int) -> Batch:
         rng = np.random.default_rng([self._recipe.seed, number])
-        count = min(self._recipe.batch.identities, len(self._identities))
-        sightings, labels = [], []
-        for label in rng.choice(len(self._identities), count, replace=False, p=self._weights):
-            held = self._identities[label]
-            queue = [held[index] for index in rng.permutation(len(held))]
-            for choices in self._patterns:
-                record, modalities = self._take(queue, choices, rng)
-                crops = {each: self._reader.read(record, each, rng) for each in modalities}
-                sightings.append(augment(crops, self._recipe.augment, rng))
-                labels.append(int(label))
-        return Batch.of(sightings, labels)
+        drawn: list[dict[Modality, Pixels]] = []
+        labels, first_label = [], 0
+        for identities, count, patterns in self._sources:
+            # Halfway between even identities and even images, which would starve the rare ones.
+            weights = np.sqrt([len(held) for held in identities])
+            for label in rng.choice(len(weights), count, replace=False, p=weights / weights.sum()):
+                held = identities[label]
+                queue = [held[index] for index in rng.permutation(len(held))]
+                for choices in patterns:
+                    record, modalities = self._take(queue, choices, rng)
+                    drawn.append({m: self._reader.read(record, m, rng) for m in modalities})
+                    labels.append(first_label + int(label))
+            first_label += len(identities)
+        settings = self._recipe.augment
+        return Batch.of([augment(crops, settings, rng, drawn) for crops in drawn], labels)
+
+    def _source(
+        self,
+        records: Sequence[Record],
+        offers: Callable[[Record], ModalitySet],
+        count: int,
+        patterns: Sequence[str],
+    ) -> _Source:
+        usable = [each for each in records if set(offers(each)) & self._wanted]
+        identities = [
+            [(record, set(offers(record)) & self._wanted) for record in own]
+            for own in by_identity(usable).values()
+        ]
+        return _Source(identities, min(count, len(identities)), list(map(alternatives, patterns)))
 
     def _take(
         self,

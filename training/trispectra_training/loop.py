@@ -19,7 +19,6 @@ from trispectra_training.networks import Network
 from trispectra_training.networks.depthwise import speed_up_depthwise
 from trispectra_training.optimiser import build_optimiser, rate_factor, set_rate
 from trispectra_training.recipes.schema import Recipe
-from trispectra_training.stages import Stage
 from trispectra_training.weights import read_tensors
 
 _LOG_STEPS = 50
@@ -44,15 +43,15 @@ class Trainer:
             self._resume()
 
     def run(
-        self, stage: Stage, batches: Batches, stop: int, validate: Callable[[], dict[str, float]]
+        self, batches: Batches, stop: int, steps: int, validate: Callable[[], dict[str, float]]
     ) -> None:
-        """Train up to step `stop`."""
+        """Train up to step `stop`, of a schedule that has `steps`."""
         hardware = self.hardware
         model: torch.nn.Module = self.network
         if hardware.processes > 1:
-            steps = [0] * hardware.processes
-            torch.distributed.all_gather_object(steps, self.step)
-            if len(set(steps)) > 1:
+            reached = [0] * hardware.processes
+            torch.distributed.all_gather_object(reached, self.step)
+            if len(set(reached)) > 1:
                 raise TrainingError("to resume on several hosts, --out must be shared between them")
             # A batch that lacks a modality leaves that modality's layers out of the loss.
             model = DistributedDataParallel(model, find_unused_parameters=True)
@@ -71,10 +70,7 @@ class Trainer:
         saved = began = time.monotonic()
         for batch in bar:
             loaded = time.monotonic()
-            factor = rate_factor(
-                self.recipe.schedule, self.step - stage.start, stage.end - stage.start
-            )
-            set_rate(self._optimiser, stage.rate * factor)
+            set_rate(self._optimiser, rate_factor(self.recipe.schedule, self.step, steps))
             losses = self._take_step(model, batch)
             times = {"load_seconds": loaded - began, "step_seconds": time.monotonic() - began}
             for name, value in (losses | times).items():

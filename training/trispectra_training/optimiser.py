@@ -3,22 +3,32 @@
 import math
 
 import torch
+from timm.optim.muon import Muon
 
 from trispectra_training.networks import Network
 from trispectra_training.recipes.schema import OptimiserSettings, ScheduleSettings
 
+_LINEAR_SHARE = 0.7
+"""The last part of a run, over which a linear schedule falls from its peak to zero."""
+
 
 def build_optimiser(network: Network, settings: OptimiserSettings) -> torch.optim.Optimizer:
     """Group the parameters by peak rate and weight decay. `set_rate` scales the peaks."""
-    grouped: dict[tuple[float, float], list[torch.nn.Parameter]] = {}
+    grouped: dict[tuple[float, float, bool], list[torch.nn.Parameter]] = {}
     for name, parameter in network.named_parameters():
         peak = settings.rate * (settings.backbone_factor if ".backbone." in name else 1)
         decays = settings.kind == "sgd" or parameter.ndim > 1
-        grouped.setdefault((peak, settings.weight_decay * decays), []).append(parameter)
+        # Muon takes the trunk's convolutions that mix channels, and leaves the rest to AdamW.
+        mixes = ".backbone." in name and parameter.ndim == 4 and parameter.shape[1] > 3
+        key = peak, settings.weight_decay * decays, settings.kind == "muon" and not mixes
+        grouped.setdefault(key, []).append(parameter)
     groups = [
         {"params": parameters, "lr": peak, "peak": peak, "weight_decay": decay}
-        for (peak, decay), parameters in grouped.items()
+        | ({"use_fallback": True} if fallback else {})
+        for (peak, decay, fallback), parameters in grouped.items()
     ]
+    if settings.kind == "muon":
+        return Muon(groups, nesterov=True, betas=(0.9, 0.99))
     if settings.kind == "adamw":
         return torch.optim.AdamW(groups, fused=True)
     return torch.optim.SGD(groups, momentum=0.9, nesterov=settings.nesterov)
@@ -31,6 +41,8 @@ def rate_factor(schedule: ScheduleSettings, step: int, steps: int) -> float:
         return 0.1 + 0.9 * done / schedule.warm_up
     if schedule.decay == "step":
         return 0.1 ** sum(done >= drop for drop in schedule.drops)
+    if schedule.decay == "linear":
+        return min(1, (1 - done) / _LINEAR_SHARE)
     return (1 + math.cos(math.pi * (done - schedule.warm_up) / (1 - schedule.warm_up))) / 2
 
 

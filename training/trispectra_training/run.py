@@ -2,7 +2,6 @@
 
 import json
 import logging
-import sys
 from collections.abc import Sequence
 from functools import lru_cache, partial
 from pathlib import Path
@@ -23,7 +22,7 @@ from trispectra_training.hardware import Hardware, claim_hardware
 from trispectra_training.loop import Trainer
 from trispectra_training.networks import Network, build_network
 from trispectra_training.recipes.schema import Recipe
-from trispectra_training.stages import plan_stages
+from trispectra_training.stages import first_recipe, plan_stages
 from trispectra_training.validation import validate
 from trispectra_training.weights import load_into
 
@@ -40,6 +39,7 @@ def train(
     device: str = "auto",
     max_steps: int | None = None,
     init: Bundle | None = None,
+    extra: Dataset | None = None,
 ) -> Bundle | None:
     """Train, or resume what `out` holds, and export. Under torchrun, rank 0 gets the bundle."""
     wanted: ModalitySet = getattr(recipe.network, "modalities", MODALITIES)
@@ -47,7 +47,7 @@ def train(
     with claim_hardware(device) as hardware:
         room = _CPU_CACHE_BYTES * (hardware.device.type == "cpu")
         reader_at = lru_cache(1)(partial(CropReader, simulated=simulated, cache_bytes=room))
-        reader = reader_at(plan_stages(recipe, sys.maxsize)[0].recipe.network.size)
+        reader = reader_at(first_recipe(recipe).network.size)
         usable = [each for each in dataset.train if set(reader.offers(each)) & set(wanted)]
         records, held_back = hold_back(reader.readable(usable), recipe.validation.share)
         identities = len(by_identity(records))
@@ -56,9 +56,13 @@ def train(
                 f"{dataset.name} has {identities} identities to train on in {', '.join(wanted)}, "
                 f"and two or more are needed. Expected {dataset.expects}"
             )
+        added = reader.readable(extra.train) if extra else []
+        if extra and not added:
+            raise DatasetError(f"--extra: {extra.name} has no crops to train on")
         steps = _planned_steps(recipe, records, hardware)
         plan = {
             "dataset": dataset.name,
+            "extra": extra.name if extra else None,
             "identities": identities,
             "started_from": init.label if init else None,
             "recipe": _portable(recipe),
@@ -70,7 +74,9 @@ def train(
             raise TrainingError(f"another run is writing to {out}") from None
         with lock:
             resumes = _claim(out, plan | {"sightings": len(records), "steps": steps}, hardware)
-            network = _start_network(recipe, identities, init, resumes=resumes)
+            network = _start_network(
+                recipe, identities + len(by_identity(added)), init, resumes=resumes
+            )
             _check_streams(network, dataset, {*modalities_in(records), *simulated})
             trainer = Trainer(network, recipe, hardware, out)
             if hardware.leads:
@@ -85,9 +91,9 @@ def train(
                 if stage.start >= max(stop, trainer.step):
                     break
                 reader = reader_at(stage.recipe.network.size)
-                batches = Batches(stage.recipe, records, reader, wanted)
+                batches = Batches(stage.recipe, records, reader, wanted, added)
                 check = partial(validate, network, held_back, reader)
-                trainer.run(stage, batches, min(stop, stage.end), check)
+                trainer.run(batches, min(stop, stage.end), steps, check)
             if not hardware.leads:
                 return None
             facts = {
@@ -101,7 +107,7 @@ def train(
                 name=recipe.name,
                 training=Training.model_validate(plan | facts | {"terms": _terms(dataset, init)}),
                 reader=reader,
-                records=records,
+                records=[*records, *added],
                 held_back=held_back,
             )
 

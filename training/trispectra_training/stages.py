@@ -1,4 +1,4 @@
-"""A run's stages. Each has its own crop size, augmentation and cycle of the learning rate."""
+"""A run's stages. Each has its own crop size and augmentation."""
 
 from typing import NamedTuple
 
@@ -9,15 +9,18 @@ class Stage(NamedTuple):
     recipe: Recipe
     start: int
     end: int
-    rate: float = 1
-    """The share of the recipe's rate at which this stage peaks."""
+
+
+def first_recipe(recipe: Recipe) -> Recipe:
+    """The recipe as it runs at first."""
+    if (draft := recipe.draft) is None:
+        return recipe
+    height, width = (round(side / draft.shrink) for side in recipe.network.size)
+    network = recipe.network.model_copy(update={"height": height, "width": width})
+    return recipe.model_copy(update={"network": network, "augment": draft.augment})
 
 
 def plan_stages(recipe: Recipe, steps: int) -> list[Stage]:
-    draft = recipe.draft
-    if draft is None or not (switch := min(round(draft.share * steps), steps - 1)):
-        return [Stage(recipe, 0, steps)]
-    height, width = (round(side / draft.shrink) for side in recipe.network.size)
-    network = recipe.network.model_copy(update={"height": height, "width": width})
-    small = recipe.model_copy(update={"network": network, "augment": draft.augment})
-    return [Stage(small, 0, switch), Stage(recipe, switch, steps, draft.rate_after)]
+    switch = min(round(recipe.draft.share * steps), steps - 1) if recipe.draft else 0
+    stages = [Stage(first_recipe(recipe), 0, switch), Stage(recipe, switch, steps)]
+    return [stage for stage in stages if stage.start < stage.end]

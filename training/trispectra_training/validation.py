@@ -7,11 +7,11 @@ import numpy as np
 
 from trispectra_models.calibration import pair_name
 from trispectra_models.layout import Layout
+from trispectra_models.metrics import Figures, judge
 from trispectra_training.datasets.reader import CropReader
-from trispectra_training.datasets.records import Labels, Record, same_identity_and_camera
+from trispectra_training.datasets.records import Record
 from trispectra_training.evaluation.descriptors import read_view
-from trispectra_training.evaluation.metrics import Figures, judge
-from trispectra_training.evaluation.scoring import labels
+from trispectra_training.evaluation.scoring import truth
 from trispectra_training.export.parity import torch_descriptors
 from trispectra_training.networks import Network
 
@@ -23,15 +23,14 @@ def validate(network: Network, records: Sequence[Record], reader: CropReader) ->
     for modality in network.modalities:
         if views := [(each, (modality,)) for each in records if modality in reader.offers(each)]:
             vectors = torch_descriptors(network, [read_view(reader, view) for view in views])
-            described[modality,] = labels(views), np.stack(vectors)
+            described[modality,] = views, np.stack(vectors)
     network.train()
     layout, figures = Layout(network.blocks), {}
     for query, enrolled in product(described, repeat=2):
         if layout.compared(query, enrolled):
             (rows, queries), (columns, gallery) = described[query], described[enrolled]
             scores = layout.probes(queries, query, enrolled) @ gallery.T
-            own = Labels(rows.identity[:, None], rows.camera[:, None])
-            true, kept = own.identity == columns.identity, ~same_identity_and_camera(own, columns)
+            true, kept = truth(rows, columns)
             judged = (judge(s[k], t[k]) for s, t, k in zip(scores, true, kept, strict=True))
             if outcomes := list(filter(None, judged)):
                 figures[pair_name(query, enrolled)] = round(Figures.of(outcomes).mean_ap, 2)

@@ -1,12 +1,14 @@
 """The ASGI application."""
 
+from functools import cache
 from importlib.metadata import version
-from typing import Any
 
 from fastapi import FastAPI
 from fastapi_offline import FastAPIOffline
 
+from trispectra.api.console import mount_console
 from trispectra.api.gate import STATIC, Gate
+from trispectra.api.openapi import complete
 from trispectra.api.problems import HANDLERS
 from trispectra.api.routes import audit, cameras, identities, keys, search, sightings, status
 from trispectra.service import Service
@@ -23,7 +25,7 @@ def create_app(service: Service) -> FastAPI:
         version=version("trispectra"),
         description=_DESCRIPTION,
         redoc_url=None,
-        static_url=STATIC,
+        static_url=f"{STATIC}/docs",
         exception_handlers=HANDLERS,
         generate_unique_id_function=lambda route: route.name,
         # The page's validator badge and OpenTelemetry's exporters would both call other hosts.
@@ -35,12 +37,7 @@ def create_app(service: Service) -> FastAPI:
         app.include_router(module.router)
     app.include_router(status.probes)
     app.add_middleware(Gate, service=service)
+    mount_console(app)
     generate = app.openapi
-
-    def openapi() -> dict[str, Any]:
-        schema = generate()
-        schema["components"]["securitySchemes"] = {"key": {"type": "http", "scheme": "bearer"}}
-        return schema
-
-    app.openapi = openapi  # type: ignore[method-assign]
+    app.openapi = cache(lambda: complete(generate()))  # type: ignore[method-assign]
     return app

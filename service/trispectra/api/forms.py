@@ -11,6 +11,7 @@ from trispectra.api.multipart import read_parts
 from trispectra.api.problems import input_error
 from trispectra.fields import BoxText, Id, MetadataText, Name
 from trispectra.gallery.cameras import Cameras
+from trispectra.index.verdict import USUAL_RATE
 from trispectra.inference.decoding import Upload
 from trispectra_models.crops import Box
 from trispectra_models.errors import InputError
@@ -114,7 +115,17 @@ class EmbedForm(CropForm):
     source_camera: Name | None = Field(None, description="Use what is declared for this camera.")
 
 
-class QueryForm(EmbedForm):
+class _JudgedForm(EmbedForm):
+    false_match_rate: float = Field(
+        USUAL_RATE, ge=1e-9, le=0.5, description="The share of strangers that may get `match`."
+    )
+
+
+class VerifyForm(_JudgedForm):
+    identity: Name = Field(description="Who the crops are said to show.")
+
+
+class QueryForm(_JudgedForm):
     sighting: Id | None = Field(None, description="Search by this stored sighting, with no crops.")
     k: int = Field(10, ge=1, le=limits.K, description="How many identities to return.")
     camera: list[Name] = Field(default_factory=list, description="Search only these cameras.")

@@ -20,7 +20,7 @@ from trispectra_models.errors import InputError, TrispectraError
 
 logger = logging.getLogger(__name__)
 
-STATIC = "/static/docs"
+STATIC = "/static"
 _PROBES = {"/healthz", "/readyz"}
 _PUBLIC = _PROBES | {"/", "/docs", "/openapi.json"}
 _NAME: TypeAdapter[str] = TypeAdapter(Name)
@@ -68,11 +68,15 @@ class Gate:
     async def _admit(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["path"] in _PUBLIC or scope["path"].startswith(f"{STATIC}/"):
             return await self._app(scope, receive, send)
-        scope["caller"] = self._caller(Headers(scope=scope))
-        if scope["path"] != "/metrics" and self._in_flight >= self._service.settings.max_requests:
+        # Metrics matter most when the service is full or its database is away.
+        working = scope["path"] != "/metrics"
+        if working and self._in_flight >= self._service.settings.max_requests:
             raise OverloadedError("the service has all the requests that it can take; try again")
         self._in_flight += 1
         try:
+            if working:
+                await self._service.store.catch_up()  # Another replica may have revoked the key.
+            scope["caller"] = self._caller(Headers(scope=scope))
             return await self._app(scope, receive, send)
         finally:
             self._in_flight -= 1
@@ -81,7 +85,7 @@ class Gate:
         scheme, _, secret = headers.get("authorization", "").partition(" ")
         if scheme.lower() != "bearer":
             raise UnauthorizedError("Authorization: send a key, as `Authorization: Bearer KEY`")
-        if (caller := self._service.keyring.caller(secret.strip())) is None:
+        if (caller := self._service.held.keyring.caller(secret.strip())) is None:
             raise UnauthorizedError("Authorization: the key is unknown or has been revoked")
         return replace(caller, operator=_text(headers, "X-Operator"), case=_text(headers, "X-Case"))
 

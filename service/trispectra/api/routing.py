@@ -1,6 +1,6 @@
 """What all keyed routes share: a role check before the body is read, and common parameters."""
 
-from collections.abc import Callable, Coroutine
+from collections.abc import Callable, Coroutine, Sequence
 from typing import Annotated, Any
 from urllib.parse import unquote
 
@@ -11,13 +11,12 @@ from pydantic import BeforeValidator
 from trispectra import limits
 from trispectra.api.forms import TIME
 from trispectra.api.multipart import read_small_body
-from trispectra.api.problems import MEDIA_TYPE
 from trispectra.errors import ForbiddenError
 from trispectra.fields import Name
-from trispectra.gallery.filters import Filter
+from trispectra.filters import Filter
 from trispectra.gallery.paging import Paging
 from trispectra.gallery.transaction import Caller
-from trispectra.schemas import Problem, Role
+from trispectra.schemas import Role
 from trispectra.service import Service
 
 
@@ -58,18 +57,15 @@ class _KeyedRoute(APIRoute):
 
 
 def keyed_router(tag: str) -> APIRouter:
-    problem = {
-        "description": "A problem document.",
-        "content": {MEDIA_TYPE: {"schema": Problem.model_json_schema()}},
-    }
-    return APIRouter(
-        tags=[tag], route_class=_KeyedRoute, responses={"4XX": problem, "5XX": problem}
-    )
+    return APIRouter(tags=[tag], route_class=_KeyedRoute)
 
 
-def needs(*roles: Role) -> dict[str, Any]:
-    """The `openapi_extra` of a route that `roles`, and always admin, may call."""
-    return {"x-roles": [*roles, "admin"], "security": [{"key": []}]}
+def needs(*roles: Role, errors: Sequence[int] = ()) -> dict[str, Any]:
+    """The `openapi_extra` of a route that `roles`, and always admin, may call.
+
+    `errors` are the statuses that it can give beyond those that its shape implies.
+    """
+    return {"x-roles": [*roles, "admin"], "security": [{"key": []}], "x-errors": errors}
 
 
 def _decoded(segment: str) -> str:

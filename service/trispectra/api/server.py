@@ -5,6 +5,7 @@ import gc
 import logging
 import signal
 import socket
+from collections.abc import Awaitable, Callable
 
 import uvicorn
 
@@ -19,24 +20,30 @@ logger = logging.getLogger(__name__)
 _DRAIN_SECONDS = 25
 
 
-def serve(settings: Settings) -> None:
+Prepare = Callable[[Service, str], Awaitable[None]]
+"""Is given the service and its URL, just before requests are taken."""
+
+
+def serve(settings: Settings, prepare: Prepare | None = None) -> None:
     configure_logging(settings.log_level)
     factory = uvicorn.Config("", log_config=None).get_loop_factory()
     with _bind(settings) as listener, asyncio.Runner(loop_factory=factory) as runner:
-        runner.run(_run(settings, listener))
+        runner.run(_run(settings, listener, prepare))
 
 
-async def _run(settings: Settings, listener: socket.socket) -> None:
+async def _run(settings: Settings, listener: socket.socket, prepare: Prepare | None) -> None:
     async with Service.open(settings) as service:
         server = http_server(service)
         # uvicorn raises a signal again once it has drained, which would skip closing the store.
         for stop in (signal.SIGINT, signal.SIGTERM):
             signal.signal(stop, server.handle_exit)
         host = f"[{settings.host}]" if ":" in settings.host else settings.host
+        url = f"http://{host}:{listener.getsockname()[1]}"
+        if prepare:
+            await prepare(service, url)
         logger.info(
-            "Serving %s on %s (%s) at http://%s:%d",
-            *(service.bundle.label, service.device.name, service.device.precision),
-            *(host, listener.getsockname()[1]),
+            "Serving %s on %s (%s) at %s",
+            *(service.bundle.label, service.device.name, service.device.precision, url),
         )
         if not service.bundle.manifest.training.complete:
             logger.warning("This model's training was cut short, so expect poor matches.")

@@ -5,6 +5,7 @@ from pathlib import Path
 import click
 
 PATH = click.Path(path_type=Path)
+FILE = click.Path(path_type=Path, exists=True, dir_okay=False)
 
 data = click.option(
     "--data", type=PATH, metavar="DIR", help="The gallery's folder.  [default: trispectra-data]"

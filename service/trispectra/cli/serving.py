@@ -1,16 +1,20 @@
-"""The commands that work on a data folder."""
+"""The commands that serve."""
 
-from pathlib import Path
+import os
 from typing import Any
 
 import click
 
 from trispectra.cli import options
 
+_port = click.option(
+    "--port", type=click.IntRange(0, 65535), metavar="PORT", help="[default: 8000]"
+)
+
 
 @click.command()
 @click.option("--host", help="The address to listen on.  [default: 127.0.0.1]")
-@click.option("--port", type=click.IntRange(0, 65535), metavar="PORT", help="[default: 8000]")
+@_port
 @options.data
 @click.option(
     "--model",
@@ -20,7 +24,8 @@ from trispectra.cli import options
 )
 @options.device
 def serve(**given: Any) -> None:
-    """Serve the HTTP API. Every setting is also a TRISPECTRA_* variable."""
+    """Serve the HTTP API and the console. Every setting is also a TRISPECTRA_* variable."""
+    _one_thread_a_call()
     from trispectra.settings import Settings
 
     settings = Settings.load(**given)
@@ -31,30 +36,16 @@ def serve(**given: Any) -> None:
 
 
 @click.command()
-@click.argument("destination", type=options.PATH)
-@options.data
-def backup(destination: Path, data: Path | None) -> None:
-    """Copy the gallery into a new folder, even while it is served."""
-    click.echo(f"Backed up {_copy(_data_folder(data), destination)} sightings to {destination}")
+@_port
+@options.device
+def demo(port: int | None, device: Any) -> None:
+    """Serve a throw-away gallery of drawn figures, with queries to try."""
+    _one_thread_a_call()
+    from trispectra.demo.gallery import run_demo
+
+    run_demo(8000 if port is None else port, device)
 
 
-@click.command()
-@click.argument("source", type=options.PATH, metavar="BACKUP")
-@options.data
-def restore(source: Path, data: Path | None) -> None:
-    """Restore a backup into a data folder that is new or empty."""
-    folder = _data_folder(data)
-    click.echo(f"Restored {_copy(source, folder)} sightings to {folder}")
-
-
-def _data_folder(given: Path | None) -> Path:
-    from trispectra.settings import Settings
-
-    return Settings.load(data=given).data
-
-
-def _copy(source: Path, target: Path) -> int:
-    from trispectra.gallery.backup import copy_gallery
-    from trispectra.gallery.folder import DataFolder
-
-    return copy_gallery(DataFolder(source), DataFolder(target))
+def _one_thread_a_call() -> None:
+    """The service has threads of its own, and idle BLAS and OpenMP threads spin on their cores."""
+    os.environ.update(OMP_NUM_THREADS="1", OPENBLAS_NUM_THREADS="1")

@@ -17,7 +17,7 @@ from trispectra_models.errors import SetupError
     "--recipe",
     metavar="NAME|FILE",
     required=True,
-    help="default, pfnet, hetero-center, or a TOML file.",
+    help="default, fine-tune, pfnet, hetero-center, or a TOML file.",
 )
 @options.dataset
 @click.option(
@@ -33,7 +33,15 @@ from trispectra_models.errors import SetupError
     metavar="N",
     help="Stop at this step and export, marked as cut short.",
 )
-@click.option("--init", type=options.PATH, metavar="BUNDLE", help="Start from a bundle's weights.")
+@click.option(
+    "--init",
+    type=options.PATH,
+    metavar="BUNDLE",
+    help="Start from a bundle's weights. `shipped` names the one that comes with Trispectra.",
+)
+@click.option(
+    "--extra", type=options.PATH, metavar="DIR", help="A small set with real infrared, to mix in."
+)
 @click.option(
     "--set",
     "overrides",
@@ -49,12 +57,13 @@ def train(
     out: Path,
     max_steps: int | None,
     init: Path | None,
+    extra: Path | None,
     overrides: tuple[str, ...],
     split: str | None,
     device: str,
 ) -> None:
     """Train a model and export it to OUT/bundle. The same command resumes a run."""
-    from trispectra_models.bundle import Bundle
+    from trispectra_models.bundle import SHIPPED, Bundle
     from trispectra_models.runtime import installed_build
     from trispectra_training.datasets import read_dataset
     from trispectra_training.recipes import load_recipe
@@ -64,11 +73,12 @@ def train(
     installed_build()  # Export needs ONNX Runtime, and should not learn that after hours.
     _log_plainly()
     inputs = load_recipe(recipe, overrides), read_dataset(dataset, split)
-    start = Bundle.open(init) if init else None
+    start = Bundle.open(SHIPPED if init == Path("shipped") else init) if init else None
+    added = read_dataset(extra) if extra else None
 
     from trispectra_training.run import train as run
 
-    if bundle := run(*inputs, out, device=device, max_steps=max_steps, init=start):
+    if bundle := run(*inputs, out, device=device, max_steps=max_steps, init=start, extra=added):
         training = bundle.manifest.training
         note = "" if training.complete else f", cut short at step {training.steps}"
         click.echo(f"Wrote {bundle.label} to {bundle.path}{note}")

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 from sqlalchemy import Row, func, or_, select
 
-from trispectra.gallery.filters import Filter
+from trispectra.filters import Filter
 from trispectra.gallery.paging import Paging
 from trispectra.gallery.store import Store
 from trispectra.gallery.tables import audit
@@ -34,7 +34,7 @@ async def entries(
     store: Store, caller: Caller, wanted: AuditFilter, before: int | None = None
 ) -> AsyncGenerator[AuditEntry, None]:
     """An identity's entries include those of the identities that were merged into it."""
-    end = await store.run(caller, _begin)
+    end = await store.read(caller, _begin)
     position = end if before is None else min(before, end)
     identity_ids = set() if wanted.identity_id is None else {wanted.identity_id}
     if identity_ids:
@@ -89,7 +89,7 @@ async def _scan(
     store: Store, caller: Caller, wanted: AuditFilter, identity_ids: set[int], position: int
 ) -> AsyncIterator[AuditEntry]:
     while position > 1:
-        found = await store.run(caller, _read, wanted, identity_ids, position)
+        found = await store.read(caller, _read, wanted, identity_ids, position)
         position = found[-1].id if len(found) == _CHUNK else position - _WINDOW
         for entry in found:
             yield entry

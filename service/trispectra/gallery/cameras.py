@@ -1,8 +1,6 @@
 """What has been declared about each camera's thermal sensor."""
 
-from functools import partial
-
-from sqlalchemy import delete, insert, select
+from sqlalchemy import Connection, delete, insert, select
 
 from trispectra.gallery.tables import cameras
 from trispectra.gallery.transaction import Transaction
@@ -22,17 +20,18 @@ class Cameras:
         known = self._sensors.get(camera or "", Sensor())
         return Sensor(polarity or known.polarity, palette or known.palette)
 
-    def load(self, tx: Transaction) -> None:
-        for row in tx.db.execute(select(cameras)):
-            self._sensors[row.name] = Sensor(row.polarity, row.palette)
+    def load(self, db: Connection) -> None:
+        rows = db.execute(select(cameras))
+        self._sensors = {row.name: Sensor(row.polarity, row.palette) for row in rows}
 
-    def declare(self, tx: Transaction, camera: str, declared: CameraSensor) -> Camera:
-        sensor = Sensor(declared.ti_polarity, declared.ti_palette)
-        tx.db.execute(delete(cameras).filter_by(name=camera))
-        tx.db.execute(insert(cameras).values(name=camera, **sensor._asdict()))
-        tx.on_commit.append(partial(self._sensors.update, {camera: sensor}))
-        tx.audit("set_camera")
-        return Camera(camera=camera, **dict(declared))
+
+def declare(tx: Transaction, camera: str, declared: CameraSensor) -> Camera:
+    sensor = Sensor(declared.ti_polarity, declared.ti_palette)
+    tx.db.execute(delete(cameras).filter_by(name=camera))
+    tx.db.execute(insert(cameras).values(name=camera, **sensor._asdict()))
+    tx.changes.access = True
+    tx.audit("set_camera")
+    return Camera(camera=camera, **dict(declared))
 
 
 def all_cameras(tx: Transaction) -> list[Camera]:

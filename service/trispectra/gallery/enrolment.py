@@ -1,19 +1,18 @@
 """Storing a new sighting, at most once for each idempotency key."""
 
+import json
 from dataclasses import dataclass
-from functools import partial
 from typing import NamedTuple
 
 from sqlalchemy import insert, select
 
 from trispectra.errors import ConflictError
 from trispectra.gallery import names, tables
-from trispectra.gallery.index import Entry, Index
 from trispectra.gallery.seals import new_seal
-from trispectra.gallery.stored import as_sighting, pack, require, unpack
+from trispectra.gallery.stored import as_sighting, pack, require
 from trispectra.gallery.transaction import Transaction
 from trispectra.schemas import Sighting
-from trispectra.times import now
+from trispectra.times import now, to_datetime
 from trispectra_models.crops import Sensor
 from trispectra_models.embedder import Descriptor
 from trispectra_models.modalities import Modality, set_name
@@ -45,12 +44,13 @@ def enrol(
     files: dict[Modality, list[bytes]],
     sensor: Sensor,
     receipt: Receipt | None,
-) -> Sighting:
+) -> tuple[Sighting, bool]:
+    """The sighting, and whether it was there already."""
     if receipt and (earlier := _replay(tx, receipt)):
-        return earlier
+        return earlier, True
     identity_id, enrolled_at = names.find_or_create(tx, labels.identity), now()
     captured_at = enrolled_at if labels.captured_at is None else labels.captured_at
-    (seal_id, seal), packed = new_seal(tx.db), pack(descriptor.vector)
+    seal_id, seal = new_seal(tx.db)
     row = {
         "seal_id": seal_id,
         "identity_id": identity_id,
@@ -59,7 +59,7 @@ def enrol(
         "captured_at": captured_at,
         "enrolled_at": enrolled_at,
         "metadata": seal.close(labels.metadata.encode()),
-        "descriptor": seal.close(packed),
+        "descriptor": seal.close(pack(descriptor.vector)),
     }
     sighting_id: int = tx.db.scalar(_INSERT, row)
     crops = [
@@ -72,14 +72,18 @@ def enrol(
         tx.db.execute(insert(tables.crops), crops)
     if receipt:
         tx.db.execute(insert(tables.receipts), {"sighting_id": sighting_id} | receipt._asdict())
-    entry = Entry(sighting_id, identity_id, labels.camera, captured_at)
-    # Rounded as it is stored, so that answers are the same after a restart.
-    vectors = unpack([packed])
-    tx.index_changes.append(
-        partial(Index.add, modalities=descriptor.modalities, entries=[entry], vectors=vectors)
-    )
+    tx.changes.enrolled.append(set_name(descriptor.modalities))
     tx.audit("enrol", [identity_id], [sighting_id])
-    return as_sighting(require(tx, sighting_id))
+    sighting = Sighting(
+        id=sighting_id,
+        identity=labels.identity,
+        modalities=descriptor.modalities,
+        camera=labels.camera,
+        captured_at=to_datetime(captured_at),
+        enrolled_at=to_datetime(enrolled_at),
+        metadata=json.loads(labels.metadata),
+    )
+    return sighting, False
 
 
 def _replay(tx: Transaction, receipt: Receipt) -> Sighting | None:

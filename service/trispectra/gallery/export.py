@@ -15,7 +15,7 @@ from trispectra.gallery.store import Store
 from trispectra.gallery.stored import ROWS, as_descriptor, as_sighting
 from trispectra.gallery.transaction import Caller, Transaction
 from trispectra.schemas import IdentitySummary
-from trispectra_models.images import open_image
+from trispectra_models.images import extension
 
 _AT_ONCE = 16
 
@@ -39,14 +39,14 @@ async def export_identity(
     store: Store, caller: Caller, name: str, model: str
 ) -> AsyncIterator[bytes]:
     """Fails here, before the first byte is sent, if there is no such identity."""
-    summary, ids = await store.run(caller, _begin, name)
+    summary, ids = await store.read(caller, _begin, name)
 
     async def chunks() -> AsyncIterator[bytes]:
         outbox = _Outbox()
         with zipfile.ZipFile(outbox, "w") as archive:
             archive.writestr("identity.json", _json(summary.model_dump(mode="json")))
             for start in range(0, len(ids), _AT_ONCE):
-                files = await store.run(caller, _files, ids[start : start + _AT_ONCE], model)
+                files = await store.read(caller, _files, ids[start : start + _AT_ONCE], model)
                 for path, content in files.items():
                     archive.writestr(path, content)
                 yield outbox.drain()
@@ -77,8 +77,7 @@ def _files(tx: Transaction, ids: list[int], model: str) -> dict[str, bytes]:
         listed = []
         for crop in tx.db.execute(select(tables.crops).filter_by(sighting_id=row.id)):
             file = Seal(row.secret).open(crop.file)
-            kind = str(open_image(file, crop.modality).format).lower().replace("mpo", "jpeg")
-            name = f"{crop.modality}-{crop.frame}.{kind}"
+            name = f"{crop.modality}-{crop.frame}.{extension(file, crop.modality)}"
             files[f"sightings/{row.id}/{name}"] = file
             sensor = {"polarity": crop.polarity, "palette": crop.palette}
             listed.append({"file": name} | (sensor if crop.modality == "ti" else {}))

@@ -5,15 +5,14 @@ import os
 import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from filelock import FileLock, Timeout
 
 from trispectra.errors import StoreError
 from trispectra.gallery.keys import new_secret
-from trispectra_models.bundle import MANIFEST, SHIPPED, Bundle
-from trispectra_models.errors import BundleError
+from trispectra_models.bundle import MANIFEST, Bundle, fingerprint_in
 
 logger = logging.getLogger(__name__)
 
@@ -29,6 +28,14 @@ class DataFolder:
     @property
     def bundle(self) -> Path:
         return self.path / "bundle"
+
+    @property
+    def staged_bundle(self) -> Path:
+        return self.path / "bundle.next"
+
+    @property
+    def index(self) -> Path:
+        return self.path / "index"
 
     @property
     def key_file(self) -> Path:
@@ -58,29 +65,25 @@ class DataFolder:
         self.database.touch(0o600)  # SQLite gives its other files the mode of this one.
         return self.database
 
-    def choose_bundle(self, asked: Path | None) -> Bundle:
-        """The gallery's own bundle if it has one; else the one asked for, or the shipped one."""
-        if not self.bundle.exists():
-            return Bundle.open(asked or SHIPPED)
-        own = Bundle.open(self.bundle)
-        if asked and (other := Bundle.open(asked)).fingerprint != own.fingerprint:
-            raise BundleError(
-                f"the gallery in {self.path} was made with {own.label}, whose descriptors cannot "
-                f"be compared with those of {other.label}; leave out --model to serve it with its "
-                "own bundle, or give the new model a new --data folder"
-            )
-        return own
+    def require_gallery(self) -> None:
+        if not self.database.is_file():
+            raise StoreError(f"{self.path} holds no gallery: it has no {self.database.name}")
 
-    def keep(self, bundle: Bundle) -> None:
-        """Copy the bundle in, whole or not at all, so that no upgrade can strand the gallery."""
-        if self.bundle.exists():
-            return
-        draft = self.path / "bundle.partial"
-        shutil.rmtree(draft, ignore_errors=True)
-        draft.mkdir()
-        for name in (MANIFEST, *bundle.manifest.files):
-            write_private(draft / name, (bundle.path / name).read_bytes())
-        draft.rename(self.bundle)
+    def stage(self, bundle: Bundle) -> None:
+        """Copy a bundle in, whole or not at all."""
+        if fingerprint_in(self.staged_bundle) != bundle.fingerprint:
+            shutil.rmtree(self.staged_bundle, ignore_errors=True)
+            self.staged_bundle.mkdir()
+            for name in (*bundle.manifest.files, MANIFEST):
+                write_private(self.staged_bundle / name, (bundle.path / name).read_bytes())
+
+    def keep(self, bundle: Bundle) -> Bundle:
+        """Make `bundle` the folder's own, so that no upgrade can strand the gallery."""
+        if fingerprint_in(self.bundle) == bundle.fingerprint:
+            return bundle
+        self.stage(bundle)
+        shutil.rmtree(self.bundle, ignore_errors=True)
+        return replace(bundle, path=self.staged_bundle.rename(self.bundle))
 
     def admin_key(self) -> str:
         if not self.key_file.exists():

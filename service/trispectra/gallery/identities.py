@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from sqlalchemy import func, select
 
 from trispectra.errors import ConflictError
+from trispectra.filters import Filter
 from trispectra.gallery import names, sightings, tables
-from trispectra.gallery.filters import Filter
 from trispectra.gallery.paging import Paging, read_page
 from trispectra.gallery.transaction import Transaction
 from trispectra.schemas import Identity, IdentitySummary, Page
@@ -51,9 +51,10 @@ def erase(tx: Transaction, name: str) -> None:
 
 def summaries(tx: Transaction, ids: Sequence[int]) -> list[IdentitySummary]:
     seen = tables.sightings.c.captured_at
-    spans = select(_OWNER, func.count(), func.min(seen), func.max(seen)).where(_OWNER.in_(ids))
-    rows = tx.db.execute(names.NAMES.where(tables.identities.c.id.in_(ids)))
-    named = {row.id: names.read(row) for row in rows}
+    newest = func.max(tables.sightings.c.id)
+    spans = select(_OWNER, func.count(), func.min(seen), func.max(seen), newest)
+    rows = tx.db.execute(spans.where(_OWNER.in_(ids)).group_by(_OWNER).order_by(_OWNER))
+    named = names.look_up(tx.db, ids)
     return [
         IdentitySummary(
             id=identity_id,
@@ -61,8 +62,7 @@ def summaries(tx: Transaction, ids: Sequence[int]) -> list[IdentitySummary]:
             sighting_count=count,
             first_seen=to_datetime(first),
             last_seen=to_datetime(last),
+            latest_sighting=latest,
         )
-        for identity_id, count, first, last in tx.db.execute(
-            spans.group_by(_OWNER).order_by(_OWNER)
-        )
+        for identity_id, count, first, last, latest in rows
     ]

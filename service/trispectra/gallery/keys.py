@@ -2,10 +2,9 @@
 
 import hashlib
 import secrets
-from functools import partial
 from typing import Any
 
-from sqlalchemy import Row, insert, select, update
+from sqlalchemy import Connection, Row, insert, select, update
 
 from trispectra.errors import ConflictError, NotFoundError
 from trispectra.gallery.tables import keys
@@ -27,35 +26,36 @@ def _digest(secret: str) -> bytes:
 
 class Keyring:
     def __init__(self, admin_key: str) -> None:
-        self._callers = {_digest(admin_key): Caller(ADMIN_KEY_ID, frozenset({"admin"}))}
+        self._admin = {_digest(admin_key): Caller(ADMIN_KEY_ID, frozenset({"admin"}))}
+        self._callers = self._admin
 
     def caller(self, secret: str) -> Caller | None:
         return self._callers.get(_digest(secret))
 
-    def load(self, tx: Transaction) -> None:
-        for row in tx.db.execute(select(keys).filter_by(revoked_at=None)):
-            self._admit(row)
+    def load(self, db: Connection) -> None:
+        rows = db.execute(select(keys).filter_by(revoked_at=None))
+        named = {row.digest: Caller(row.id, frozenset(row.roles.split())) for row in rows}
+        self._callers = named | self._admin
 
-    def create(self, tx: Transaction, request: KeyRequest) -> NewKey:
-        if tx.db.scalar(select(keys.c.id).filter_by(name=request.name, revoked_at=None)):
-            raise ConflictError("name: a key that is not revoked has that name")
-        secret, roles = new_secret(), " ".join(dict.fromkeys(request.roles))
-        values = {"name": request.name, "digest": _digest(secret), "roles": roles}
-        row = tx.db.execute(insert(keys).values(created_at=now(), **values).returning(keys)).one()
-        tx.on_commit.append(partial(self._admit, row))
-        tx.audit("create_key", subject=row.id)
-        return NewKey(**dict(_as_key(row)), key=secret)
 
-    def revoke(self, tx: Transaction, key_id: int) -> None:
-        """The row stays, so that the audit log's key ids keep their names."""
-        revoking = update(keys).filter_by(id=key_id, revoked_at=None).values(revoked_at=now())
-        if (digest := tx.db.scalar(revoking.returning(keys.c.digest))) is None:
-            raise NotFoundError(f"id: there is no key {key_id} to revoke")
-        tx.on_commit.append(partial(self._callers.pop, digest))
-        tx.audit("revoke_key", subject=key_id)
+def create(tx: Transaction, request: KeyRequest) -> NewKey:
+    if tx.db.scalar(select(keys.c.id).filter_by(name=request.name, revoked_at=None)):
+        raise ConflictError("name: a key that is not revoked has that name")
+    secret, roles = new_secret(), " ".join(dict.fromkeys(request.roles))
+    values = {"name": request.name, "digest": _digest(secret), "roles": roles}
+    row = tx.db.execute(insert(keys).values(created_at=now(), **values).returning(keys)).one()
+    tx.changes.access = True
+    tx.audit("create_key", subject=row.id)
+    return NewKey(**dict(_as_key(row)), key=secret)
 
-    def _admit(self, row: Row[*tuple[Any, ...]]) -> None:
-        self._callers[row.digest] = Caller(row.id, frozenset(row.roles.split()))
+
+def revoke(tx: Transaction, key_id: int) -> None:
+    """The row stays, so that the audit log's key ids keep their names."""
+    revoking = update(keys).filter_by(id=key_id, revoked_at=None).values(revoked_at=now())
+    if tx.db.scalar(revoking.returning(keys.c.id)) is None:
+        raise NotFoundError(f"id: there is no key {key_id} to revoke")
+    tx.changes.access = True
+    tx.audit("revoke_key", subject=key_id)
 
 
 def all_keys(tx: Transaction) -> list[Key]:

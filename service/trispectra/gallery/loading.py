@@ -1,30 +1,35 @@
-"""Building the index from the database, which is done at every start."""
+"""Building a partition of the index from the database, and from its file where that is sound."""
 
-from collections import defaultdict
-from collections.abc import Callable
-from functools import partial
+from contextlib import suppress
 
+import numpy as np
 from sqlalchemy import Connection, select
 
-from trispectra.gallery import names, stored
-from trispectra.gallery.index import Change, Entry, Index
-from trispectra.gallery.seals import Seal
-from trispectra.gallery.tables import seals, sightings
-from trispectra_models.modalities import parse_set
+from trispectra.gallery import stored
+from trispectra.gallery.tables import sightings
+from trispectra.index.local import LocalIndex
+from trispectra.index.partition import Partition
+from trispectra.index.rows import Rows
+from trispectra.index.vectors import Vectors
+from trispectra_models.modalities import ModalitySet, set_name
+from trispectra_models.scorer import Scorer
 
-_ROWS = 8192
 
-
-def load_index(db: Connection, apply: Callable[[Change], object]) -> None:
-    named = {row.id: names.read(row) for row in db.execute(names.NAMES)}
-    apply(lambda index: index.names.update(named))
-    columns = sightings.c["modalities", "descriptor", "id", "identity_id", "camera", "captured_at"]
-    query = select(seals.c.secret, *columns).select_from(stored.WITH_SEALS)
-    for rows in db.execute(query.order_by(sightings.c.id)).partitions(_ROWS):
-        entries, descriptors = defaultdict(list), defaultdict(list)
-        for secret, modalities, descriptor, *entry in rows:
-            entries[modalities].append(Entry(*entry))
-            descriptors[modalities].append(Seal(secret).open(descriptor))
-        for name, listed in entries.items():
-            vectors = stored.unpack(descriptors[name])
-            apply(partial(Index.add, modalities=parse_set(name), entries=listed, vectors=vectors))
+def load_partition(
+    db: Connection, index: LocalIndex, scorer: Scorer, modalities: ModalitySet
+) -> Partition:
+    rows, vectors = Rows(), Vectors(scorer.layout.size(modalities))
+    own = sightings.c.modalities == set_name(modalities)
+    for entries in stored.in_chunks(db, select(*stored.ENTRY).where(own)):
+        rows.append(entries, -1)
+    if rows.count >= index.sizes.large_partition:
+        with suppress(OSError):  # With no room for a file, memory serves.
+            rows["slot"][:] = vectors.adopt(index.files.open(scorer, modalities), rows["id"])
+    missing = np.flatnonzero(rows["slot"] < 0)
+    for start in range(0, len(missing), stored.CHUNK):
+        positions = missing[start : start + stored.CHUNK]
+        ids = rows["id"][positions]
+        rows["slot"][positions] = vectors.put(
+            ids, scorer.adapt(stored.descriptors(db, ids.tolist()), modalities)
+        )
+    return Partition(rows, vectors)

@@ -1,14 +1,12 @@
 """Identities' names. An identity exists for as long as it owns a sighting."""
 
 import zlib
-from collections.abc import Iterable
-from functools import partial
+from collections.abc import Collection, Iterable
 from typing import Any
 
-from sqlalchemy import bindparam, delete, exists, insert, select, update
+from sqlalchemy import Connection, bindparam, delete, exists, insert, select, update
 
 from trispectra.errors import NotFoundError
-from trispectra.gallery.index import Index
 from trispectra.gallery.seals import Seal, destroy_seals, new_seal
 from trispectra.gallery.tables import identities, seals, sightings
 from trispectra.gallery.transaction import Transaction
@@ -20,6 +18,30 @@ NAMES = select(identities.c.id, *NAME_COLUMNS).select_from(WITH_SEALS)
 
 _IN_BUCKET = NAMES.where(identities.c.bucket == bindparam("bucket"))
 _INSERT = insert(identities).returning(identities.c.id)
+_BY_IDS = NAMES.where(identities.c.id.in_(bindparam("ids", expanding=True)))
+_CACHED = 1 << 18
+
+
+class NameCache:
+    """The names that searches have returned lately."""
+
+    def __init__(self) -> None:
+        self._names: dict[int, str] = {}
+
+    def of(self, db: Connection, ids: Collection[int]) -> dict[int, str]:
+        if len(self._names) > _CACHED:
+            self._names.clear()
+        if missing := [each for each in ids if each not in self._names]:
+            self._names.update(look_up(db, missing))
+        return {each: self._names[each] for each in ids if each in self._names}
+
+    def forget(self, ids: Iterable[int]) -> None:
+        for each in ids:
+            self._names.pop(each, None)
+
+
+def look_up(db: Connection, ids: Collection[int]) -> dict[int, str]:
+    return {row.id: read(row) for row in db.execute(_BY_IDS, {"ids": list(ids)})}
 
 
 def read(row: Any) -> str:
@@ -28,7 +50,7 @@ def read(row: Any) -> str:
 
 
 def find(tx: Transaction, name: str) -> int | None:
-    rows = tx.db.execute(_IN_BUCKET, {"bucket": _bucket(name)}).all()
+    rows = tx.db.execute(_IN_BUCKET, {"bucket": bucket(name)}).all()
     return next((row.id for row in rows if read(row) == name), None)
 
 
@@ -42,29 +64,30 @@ def find_or_create(tx: Transaction, name: str) -> int:
     if (found := find(tx, name)) is not None:
         return found
     created: int = tx.db.execute(_INSERT, _sealed(tx, name)).scalar_one()
-    tx.index_changes.append(partial(Index.set_name, identity_id=created, name=name))
+    tx.changes.identities += 1
     return created
 
 
 def replace(tx: Transaction, identity_id: int, name: str) -> None:
     destroy_seals(tx.db, select(identities.c.seal_id).filter_by(id=identity_id))
     tx.db.execute(update(identities).filter_by(id=identity_id).values(_sealed(tx, name)))
-    tx.index_changes.append(partial(Index.set_name, identity_id=identity_id, name=name))
+    tx.changes.unnamed.append(identity_id)
 
 
 def drop_if_empty(tx: Transaction, identity_ids: Iterable[int]) -> None:
     owns_one = exists().where(sightings.c.identity_id == identities.c.id)
     empty = identities.c.id.in_(set(identity_ids)) & ~owns_one
     destroy_seals(tx.db, select(identities.c.seal_id).where(empty))
-    for dropped in tx.db.scalars(delete(identities).where(empty).returning(identities.c.id)):
-        tx.index_changes.append(partial(Index.forget, identity_id=dropped))
+    dropped = tx.db.scalars(delete(identities).where(empty).returning(identities.c.id)).all()
+    tx.changes.unnamed += dropped
+    tx.changes.identities -= len(dropped)
 
 
 def _sealed(tx: Transaction, name: str) -> dict[str, object]:
     seal_id, seal = new_seal(tx.db)
-    return {"seal_id": seal_id, "name": seal.close(name.encode()), "bucket": _bucket(name)}
+    return {"seal_id": seal_id, "name": seal.close(name.encode()), "bucket": bucket(name)}
 
 
-def _bucket(name: str) -> int:
+def bucket(name: str) -> int:
     """Enough to find a name quickly, and too little to confirm a guess at an erased one."""
     return zlib.crc32(name.encode()) & 0xFFFF

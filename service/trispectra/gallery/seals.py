@@ -9,12 +9,12 @@ The secrets lie beside the data: this is no substitute for an encrypted disk.
 """
 
 import secrets
-import sqlite3
 
 from cryptography.exceptions import InvalidTag
 from cryptography.hazmat.primitives.ciphers.aead import AESGCM
 from sqlalchemy import Connection, Select, insert, update
 
+from trispectra.errors import DamageError
 from trispectra.gallery.tables import seals
 
 _SECRET_BYTES, _NONCE_BYTES = 16, 12
@@ -33,7 +33,7 @@ class Seal:
         try:
             return self._cipher.decrypt(sealed[:_NONCE_BYTES], sealed[_NONCE_BYTES:], None)
         except (InvalidTag, ValueError):
-            raise sqlite3.DatabaseError("a stored value fails its checksum") from None
+            raise DamageError("a stored value fails its checksum") from None
 
 
 def new_seal(db: Connection) -> tuple[int, Seal]:

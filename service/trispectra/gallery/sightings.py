@@ -1,14 +1,10 @@
 """Reading, listing, moving and erasing sightings."""
 
-from collections.abc import Sequence
-from functools import partial
-
 from sqlalchemy import ColumnElement, delete, or_, select, update
 
 from trispectra.errors import NotFoundError
-from trispectra.gallery import names
-from trispectra.gallery.filters import Filter
-from trispectra.gallery.index import Index
+from trispectra.filters import Filter
+from trispectra.gallery import names, stored
 from trispectra.gallery.paging import Paging, read_page
 from trispectra.gallery.seals import Seal, destroy_seals
 from trispectra.gallery.stored import ROWS, as_descriptor, as_sighting, require
@@ -51,13 +47,7 @@ def page(tx: Transaction, identity: str | None, within: Filter, paging: Paging) 
     if identity is not None:
         query = query.where(sightings.c.identity_id == names.require(tx, identity))
         order = [sightings.c.captured_at, *order]
-    if within.cameras:
-        query = query.where(sightings.c.camera.in_(within.cameras))
-    if within.since is not None:
-        query = query.where(sightings.c.captured_at >= within.since)
-    if within.until is not None:
-        query = query.where(sightings.c.captured_at <= within.until)
-    rows, cursor = read_page(tx.db, query, order, paging)
+    rows, cursor = read_page(tx.db, query.where(*stored.within(within)), order, paging)
     action: Action = "list" if identity is None else "view"
     tx.audit(action, [row.identity_id for row in rows], [row.id for row in rows])
     return Page(items=[as_sighting(row) for row in rows], next=cursor)
@@ -72,7 +62,7 @@ def move(tx: Transaction, sighting_id: int, identity: str) -> Sighting:
 def reassign(tx: Transaction, which: ColumnElement[bool], target: int, action: Action) -> None:
     ids, sources = _owners(tx, which)
     tx.db.execute(update(sightings).where(which).values(identity_id=target))
-    tx.index_changes.append(partial(Index.move, ids=ids, identity_id=target))
+    tx.changes.moved.append((ids, target))
     names.drop_if_empty(tx, sources)
     tx.audit(action, [*sources, target], ids)
 
@@ -97,11 +87,11 @@ def erase_where(tx: Transaction, which: ColumnElement[bool], action: Action) -> 
     tx.db.execute(update(receipts).where(spent).values(request_digest=None))
     destroy_seals(tx.db, select(sightings.c.seal_id).where(which))
     tx.db.execute(delete(sightings).where(which))
-    tx.index_changes.append(partial(Index.remove, ids=ids))
+    tx.changes.erased += ids
     names.drop_if_empty(tx, owners)
     tx.audit(action, owners, ids)
 
 
-def _owners(tx: Transaction, which: ColumnElement[bool]) -> tuple[Sequence[int], Sequence[int]]:
+def _owners(tx: Transaction, which: ColumnElement[bool]) -> tuple[list[int], list[int]]:
     rows = tx.db.execute(select(sightings.c.id, sightings.c.identity_id).where(which)).all()
     return [row.id for row in rows], [row.identity_id for row in rows]

@@ -1,70 +1,73 @@
-"""The gallery's two threads: one owns the database, and one owns the index that follows it."""
+"""The thread that owns the database connection, and runs waiting operations as one commit."""
 
 import asyncio
 import logging
 from collections.abc import Callable
-from contextlib import ExitStack
-from pathlib import Path
-from typing import Any, Concatenate, ParamSpec, TypeVar
-
-from sqlalchemy import insert, select
+from typing import Any, Concatenate, NamedTuple, ParamSpec, TypeVar
 
 from trispectra.batcher import Batcher
-from trispectra.errors import StoreError
-from trispectra.gallery import database, tables
-from trispectra.gallery.index import Change, Index, Search
-from trispectra.gallery.loading import load_index
-from trispectra.gallery.ranking import Ranking
+from trispectra.errors import DatabaseAwayError, StoreError
+from trispectra.gallery.centring import keep_centred
+from trispectra.gallery.changes import Changes, Feed
+from trispectra.gallery.follower import Follower
+from trispectra.gallery.ledger import Ledger
 from trispectra.gallery.transaction import Caller, Transaction
 from trispectra.metrics import Metrics
-from trispectra_models.bundle import Bundle
-from trispectra_models.errors import BundleError
 
 logger = logging.getLogger(__name__)
 
 Arguments = ParamSpec("Arguments")
 Result = TypeVar("Result")
-Job = tuple[Caller, Callable[[Transaction], Any]]
-IndexJob = Search | list[Change]
 
 _GROUP = 64
 _BACKUP_POLL_SECONDS = 0.2
 
 
+class Job(NamedTuple):
+    caller: Caller
+    work: Callable[[Transaction], Any]
+    writes: bool = False
+    """Whether it may change more than the audit log."""
+    scrubs: bool = False
+
+
 class Store:
-    """Runs operations in group commits. One is answered only once it is durable and searchable."""
+    """An operation is answered only once it is durable, and the next search will see it."""
 
-    def __init__(self, path: Path, index: Index, metrics: Metrics) -> None:
-        self._path, self._index = path, index
-        self._index_is_sound = True
-        with ExitStack() as stack, database.explaining(path):
-            self._db = stack.enter_context(database.connect(path))
-            with self._db.begin():
-                database.check(self._db)
-                database.migrate(self._db)
-                self._bind_model(index.bundle)
-            database.empty_log(self._db)
-            # FAISS's GPU indexes are not thread-safe, even for reads.
-            self._searches = Batcher("search", self._serve_index, metrics, most=_GROUP)
-            stack.callback(self._searches.close)
-            with self._db.begin():
-                load_index(self._db, lambda change: self._searches.submit([change]).result())
-            self._commits = Batcher("store", self._commit, metrics, most=_GROUP)
-            stack.callback(self._commits.close)
-            self.close = stack.pop_all().close
-        metrics.gallery_size.labels("sightings").set_function(lambda: index.sightings)
-        metrics.gallery_size.labels("identities").set_function(lambda: len(index.names))
+    def __init__(self, ledger: Ledger, follower: Follower, metrics: Metrics) -> None:
+        self._ledger, self.follower, self.shared = ledger, follower, ledger.database.shared
+        self._feed = Feed()
+        self._unfollowed: Changes | None = None
+        """This process's commits that its memory has yet to follow; None if it must read all."""
+        with ledger.reading():
+            self._catch_up()
+        follower.searcher.applied().result()
+        self._commits = Batcher("store", self._commit, metrics, most=_GROUP)
+        self.close = self._commits.close
+        metrics.gallery_size.labels("sightings").set_function(lambda: follower.sightings)
+        metrics.gallery_size.labels("identities").set_function(lambda: follower.identities)
 
-    async def run(
+    async def read(
         self,
         caller: Caller,
         operation: Callable[Concatenate[Transaction, Arguments], Result],
         *args: Arguments.args,
         **kwargs: Arguments.kwargs,
     ) -> Result:
-        result: Result = await self._commits.run(
-            (caller, lambda tx: operation(tx, *args, **kwargs))
-        )
+        """Run an operation that changes nothing but the audit log."""
+        job = Job(caller, lambda tx: operation(tx, *args, **kwargs))
+        result: Result = await self._commits.run(job)
+        return result
+
+    async def write(
+        self,
+        caller: Caller,
+        operation: Callable[Concatenate[Transaction, Arguments], Result],
+        *args: Arguments.args,
+        **kwargs: Arguments.kwargs,
+    ) -> Result:
+        job = Job(caller, lambda tx: operation(tx, *args, **kwargs), writes=True)
+        result: Result = await self._commits.run(job)
         return result
 
     async def erase(
@@ -74,76 +77,72 @@ class Store:
         *args: Arguments.args,
         **kwargs: Arguments.kwargs,
     ) -> Result:
-        """Like `run`, and then wait until no file holds what the operation removed."""
+        """Like `write`, and then wait until no file holds what the operation removed."""
         try:
-            return await self.run(caller, operation, *args, **kwargs)
+            return await self.write(caller, operation, *args, **kwargs)
         finally:
             # Also when nothing was found: this may be the retry of an erasure that got no further.
-            while not await self._scrub():
+            while not await self._commits.run(Job(Caller(), _nothing, scrubs=True)):
                 await asyncio.sleep(_BACKUP_POLL_SECONDS)
+            await asyncio.wrap_future(self.follower.searcher.applied())
 
-    async def search(self, search: Search) -> Ranking:
-        ranking = await self._searches.run(search)
-        assert ranking is not None
-        return ranking
-
-    def check_ready(self) -> None:
-        if not self._index_is_sound:
-            raise StoreError("the index has fallen behind the database; restart to rebuild it")
-
-    def _bind_model(self, bundle: Bundle) -> None:
-        facts = tables.facts
-        made_by = self._db.scalar(select(facts.c.value).where(facts.c.name == "model"))
-        if made_by is None:
-            self._db.execute(insert(facts), {"name": "model", "value": bundle.fingerprint})
-        elif made_by != bundle.fingerprint:
-            raise BundleError(
-                f"{self._path} was made with the model {made_by[:12]}, not with {bundle.label}; "
-                "put that bundle back in the data folder, or name it with --model"
-            )
-
-    async def _scrub(self) -> bool:
-        emptied: list[bool] = []
-
-        def empty_log() -> None:
-            with database.explaining(self._path):
-                emptied.append(database.empty_log(self._db))
-
-        await self.run(Caller(), lambda tx: tx.on_commit.append(empty_log))
-        return all(emptied)
+    async def catch_up(self) -> None:
+        """Learn of every write that any replica has acknowledged."""
+        if self.shared or self._unfollowed is None:
+            await self.read(Caller(), _nothing)
 
     def _commit(self, jobs: list[Job]) -> list[Any]:
-        transactions = [Transaction(self._db, caller) for caller, _ in jobs]
-        with database.explaining(self._path), self._db.begin():
-            results = [work(tx) for tx, (_, work) in zip(transactions, jobs, strict=True)]
-            if entries := [entry for tx in transactions for entry in tx.entries]:
-                self._db.execute(insert(tables.audit), entries)
-        # Nothing below may raise, or the batcher would run the committed jobs again.
-        if changes := [change for tx in transactions for change in tx.index_changes]:
-            self._searches.submit(changes)  # Searches queue behind it, so they will see it.
-        for number, tx in enumerate(transactions):
+        try:
+            results = self._run(jobs)
+        except DatabaseAwayError as error:
+            # The commit may have landed, so the batcher must not run these again.
+            return [error] * len(jobs)
+        # Nothing below may raise, for the same reason.
+        if not self.shared and self._unfollowed:
             try:
-                for effect in tx.on_commit:
-                    effect()
-            except Exception as error:
-                results[number] = error
+                with self._ledger.reading():
+                    self._catch_up()
+            except Exception:
+                logger.exception("A commit could not be followed, so all will be read afresh.")
+        if any(job.scrubs for job in jobs):
+            outcome = self._scrub()
+            return [outcome if job.scrubs else own for job, own in zip(jobs, results, strict=True)]
         return results
 
-    def _serve_index(self, jobs: list[IndexJob]) -> list[Ranking | None]:
-        # Every change here is committed already, so the searches may see them all.
-        searches = [job for job in jobs if isinstance(job, Search)]
-        for job in jobs:
-            if isinstance(job, list):
-                self._change(job)
-                job.clear()  # So that a retry of the batch does not apply it twice.
-        self.check_ready()
-        rankings = iter(self._index.search(searches))
-        return [next(rankings) if isinstance(job, Search) else None for job in jobs]
+    def _run(self, jobs: list[Job]) -> list[Any]:
+        ledger, made = self._ledger, Changes()
+        with ledger.reading() as db:
+            if any(job.writes for job in jobs):
+                ledger.database.lock(db)
+            self._catch_up()
+            transactions = [Transaction(db, job.caller, made) for job in jobs]
+            # Reads go first, so that nothing that they cache can be rolled back.
+            order = sorted(range(len(jobs)), key=lambda number: jobs[number].writes)
+            results = {number: jobs[number].work(transactions[number]) for number in order}
+            if made.enrolled:
+                keep_centred(transactions[0], self.follower.scorer, made.enrolled)
+            ledger.record(transactions, self.follower.scorer)
+        self._unfollowed = made
+        return [results[number] for number in range(len(jobs))]
 
-    def _change(self, changes: list[Change]) -> None:
+    def _catch_up(self) -> None:
+        news = self._feed.read(self._ledger.db) if self.shared else self._unfollowed
         try:
-            for change in changes:
-                change(self._index)
-        except Exception:
-            logger.exception("The index could not follow the database, so searches are refused.")
-            self._index_is_sound = False
+            if news is None or news:
+                self.follower.follow(self._ledger.db, news)
+        except BaseException:
+            self._unfollowed = None
+            self._feed.forget()
+            raise
+        self._unfollowed = Changes()
+
+    def _scrub(self) -> bool | StoreError:
+        try:
+            with self._ledger.database.explaining():
+                return self._ledger.database.scrub(self._ledger.db)
+        except StoreError as error:
+            return error
+
+
+def _nothing(tx: Transaction) -> None:
+    """Every commit begins by catching up."""

@@ -61,6 +61,8 @@ sightings = Table(
     Index("sightings_by_camera", "camera"),
     Index("sightings_by_capture", "captured_at"),
     Index("sightings_by_enrolment", "enrolled_at"),
+    # It covers what the search index loads, so that start-up reads no descriptor.
+    Index("sightings_by_set", "modalities", "id", "identity_id", "captured_at", "camera"),
     sqlite_autoincrement=True,
 )
 
@@ -73,6 +75,15 @@ crops = Table(
     Column("polarity", Text, nullable=False),
     Column("palette", Text, nullable=False),
     Column("file", LargeBinary, nullable=False),
+)
+
+# What `reembed` has made so far, under each sighting's own seal.
+next_descriptors = Table(
+    "next_descriptors",
+    schema,
+    Column("sighting_id", ID, ForeignKey("sightings.id", ondelete="CASCADE"), primary_key=True),
+    Column("modalities", Text, nullable=False),
+    Column("descriptor", LargeBinary, nullable=False),
 )
 
 # A receipt outlives its sighting, so that a late retry cannot bring an erased one back.
@@ -103,6 +114,22 @@ keys = Table(
     Column("created_at", BigInteger, nullable=False),
     Column("revoked_at", BigInteger),
     sqlite_autoincrement=True,
+)
+
+# Only a shared gallery fills these two.
+changes = Table(
+    "changes",
+    schema,
+    Column("number", ID, primary_key=True, autoincrement=False),
+    Column("token", Text, nullable=False),
+    Column("content", Text, nullable=False),
+)
+
+bundle_files = Table(
+    "bundle_files",
+    schema,
+    Column("name", Text, primary_key=True),
+    Column("content", LargeBinary, nullable=False),
 )
 
 # Lists of ids are written " 3 17 ", so that LIKE finds one.

@@ -1,12 +1,12 @@
-"""What an operation on the gallery works with: the database, the audit log and the index."""
+"""What an operation on the gallery works with: the database, the audit log and a change list."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Any
 
 from sqlalchemy import Connection
 
-from trispectra.gallery.index import Change
+from trispectra.gallery.changes import Changes
 from trispectra.schemas import Action, Role, Verdict
 from trispectra.times import now
 
@@ -26,9 +26,9 @@ class Transaction:
 
     db: Connection
     caller: Caller
+    changes: Changes
+    """Shared by all the operations of the commit."""
     entries: list[dict[str, Any]] = field(default_factory=list)
-    index_changes: list[Change] = field(default_factory=list)
-    on_commit: list[Callable[[], object]] = field(default_factory=list)
 
     def audit(
         self,

@@ -33,6 +33,9 @@ class Labels:
     identity: NDArray[np.str_]
     camera: NDArray[np.str_]
 
+    def upright(self) -> "Labels":
+        return Labels(self.identity[:, None], self.camera[:, None])
+
 
 Exclusion = Callable[[Labels, Labels], NDArray[np.bool_]]
 """Says which gallery records each query must ignore."""

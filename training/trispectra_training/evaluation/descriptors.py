@@ -31,7 +31,7 @@ def read_view(reader: CropReader, view: View) -> Crops:
 class Describer:
     def __init__(self, embedder: Embedder, reader: CropReader, *, workers: int) -> None:
         self.bundle, self.reader = embedder.bundle, reader
-        self._embedder, self._workers = embedder, workers
+        self.embedder, self._workers = embedder, workers
         self._vectors: dict[View, Floats] = {}
         self.refused: dict[Record, str] = {}
         """Records with a crop that the service would refuse, and why."""
@@ -81,5 +81,5 @@ class Describer:
                 continue
             views += [(record, each) for each in sets]
             sightings += [{name: crops[name] for name in each} for each in sets]
-        descriptors = self._embedder.embed(sightings) if sightings else []
+        descriptors = self.embedder.embed(sightings) if sightings else []
         return {view: each.vector for view, each in zip(views, descriptors, strict=True)}

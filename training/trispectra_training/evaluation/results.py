@@ -5,12 +5,12 @@ from itertools import product
 from typing import Any
 
 from trispectra_models.embedder import Embedder
+from trispectra_models.metrics import Figures
 from trispectra_models.modalities import MODALITIES, MODALITY_SETS, ModalitySet, set_name
 from trispectra_training.datasets.reader import CropReader
 from trispectra_training.datasets.records import Dataset, modalities_in
 from trispectra_training.errors import DatasetError
 from trispectra_training.evaluation.descriptors import Describer
-from trispectra_training.evaluation.metrics import Figures
 from trispectra_training.evaluation.scoring import Sets, score_protocol
 
 RANKS_SHOWN = (1, 5, 10, 20)
@@ -117,6 +117,8 @@ def evaluate(
             f"no query of {dataset.name} has a true match, from another camera, in modalities "
             f"that {embedder.bundle.label} can compare"
         )
+    if centred := score_protocol(describer, first, (None, None), centred=True):
+        protocols[f"{first.name}, centred as a served gallery is"] = centred
     table: dict[tuple[ModalitySet, ModalitySet], Figures] = {}
     offered = [only for only in MODALITY_SETS if views[only]]
     for pair in product(offered, offered):

@@ -3,15 +3,19 @@
 from collections.abc import Iterator, Sequence
 
 import numpy as np
+from numpy.typing import NDArray
 
+from trispectra_models.adaptation import Adaptation, Sample, fit_centres
 from trispectra_models.layout import Floats
+from trispectra_models.metrics import Figures, judge
 from trispectra_models.modalities import ModalitySet
-from trispectra_training.datasets.records import Labels, Protocol, Trial
+from trispectra_models.scorer import Scorer
+from trispectra_training.datasets.records import Labels, Protocol, Trial, same_identity_and_camera
 from trispectra_training.evaluation.descriptors import Describer, View
-from trispectra_training.evaluation.metrics import Figures, judge
 
 _CHUNK = 256
 
+Mask = NDArray[np.bool_]
 Sets = tuple[ModalitySet | None, ModalitySet | None]
 """The query's and the gallery's modality set. None takes each record as it is."""
 
@@ -28,7 +32,9 @@ def trial_views(describer: Describer, trial: Trial, sets: Sets) -> tuple[list[Vi
     )
 
 
-def score_protocol(describer: Describer, protocol: Protocol, sets: Sets) -> Figures | None:
+def score_protocol(
+    describer: Describer, protocol: Protocol, sets: Sets, *, centred: bool = False
+) -> Figures | None:
     """The mean over trials; None if no query has a true match that the model can compare."""
     trials = []
     for trial in protocol.trials:
@@ -37,7 +43,7 @@ def score_protocol(describer: Describer, protocol: Protocol, sets: Sets) -> Figu
         names, identities = np.unique(labels(gallery).identity, return_inverse=True)
         numbers = {name: number for number, name in enumerate(names)}
         outcomes = []
-        for (record, _), scores in score_rows(describer, protocol, queries, gallery):
+        for (record, _), scores in score_rows(describer, protocol, queries, gallery, centred):
             keep = scores > -np.inf
             kept = identities[keep]
             true = kept == numbers.get(record.identity, -1)
@@ -49,27 +55,34 @@ def score_protocol(describer: Describer, protocol: Protocol, sets: Sets) -> Figu
 
 
 def score_rows(
-    describer: Describer, protocol: Protocol, queries: Sequence[View], gallery: Sequence[View]
+    describer: Describer,
+    protocol: Protocol,
+    queries: Sequence[View],
+    gallery: Sequence[View],
+    centred: bool = False,
 ) -> Iterator[tuple[View, Floats]]:
     """Each query's scores, with minus infinity for what it must not or cannot be ranked with."""
     bundle, gallery_labels = describer.bundle, labels(gallery)
-    partitions = {
-        enrolled: (np.array(columns), describer.vectors([gallery[n] for n in columns]))
-        for enrolled, columns in _by_set(gallery).items()
+    columns = _by_set(gallery)
+    samples = {
+        each: Sample(describer.vectors([gallery[n] for n in own]), gallery_labels.identity[own])
+        for each, own in columns.items()
     }
+    centres = fit_centres(bundle.layout, samples) if centred else {}
+    scorer = Scorer(bundle, Adaptation(centres=centres))
+    partitions = {each: scorer.adapt(sample.vectors, each) for each, sample in samples.items()}
     for query, rows in _by_set(queries).items():
         for start in range(0, len(rows), _CHUNK):
             chunk = [queries[n] for n in rows[start : start + _CHUNK]]
             scores = np.full((len(chunk), len(gallery)), -np.inf, np.float32)
-            for enrolled, (columns, vectors) in partitions.items():
+            asked = scorer.adapt(describer.vectors(chunk), query)
+            for enrolled, vectors in partitions.items():
                 if bundle.layout.compared(query, enrolled):
-                    gain, offset = bundle.rescaling(query, enrolled)
-                    probes = bundle.layout.probes(describer.vectors(chunk), query, enrolled)
-                    scores[:, columns] = gain * probes @ vectors.T + offset
+                    gain, offset = scorer.rescaling(query, enrolled)
+                    cosines = scorer.cosines(asked, query, vectors, enrolled)
+                    scores[:, columns[enrolled]] = gain * cosines + offset
             if protocol.exclusion:
-                own = labels(chunk)
-                column = Labels(own.identity[:, None], own.camera[:, None])
-                scores[protocol.exclusion(column, gallery_labels)] = -np.inf
+                scores[protocol.exclusion(labels(chunk).upright(), gallery_labels)] = -np.inf
             yield from zip(chunk, scores, strict=True)
 
 
@@ -78,6 +91,12 @@ def labels(views: Sequence[View]) -> Labels:
         np.array([record.identity for record, _ in views], np.str_),
         np.array([record.camera for record, _ in views], np.str_),
     )
+
+
+def truth(queries: Sequence[View], gallery: Sequence[View]) -> tuple[Mask, Mask]:
+    """Which pairs show one person, and which count: all but one person's from one camera."""
+    rows, columns = labels(queries).upright(), labels(gallery)
+    return rows.identity == columns.identity, ~same_identity_and_camera(rows, columns)
 
 
 def _by_set(views: Sequence[View]) -> dict[ModalitySet, list[int]]:

@@ -73,7 +73,7 @@ def _write_files(
     for name, stream in network.streams.items():
         fp32 = draft / f"{name}.fp32.onnx"
         backbone = graphs.export_encoder(stream, reader.size, fp32)
-        graphs.to_fp16(fp32, draft / f"{name}.fp16.onnx")
+        graphs.to_fp16(fp32, draft / f"{name}.fp16.onnx", backbone)
         feeds = _feeds(network, name, reader, records)
         graphs.to_int8(fp32, draft / f"{name}.int8.onnx", backbone, feeds)
     weights = {

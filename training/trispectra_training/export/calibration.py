@@ -7,9 +7,7 @@ from trispectra_models.calibration import Pair, pair_name
 from trispectra_models.modalities import MODALITY_SETS
 from trispectra_training.datasets.records import Record
 from trispectra_training.evaluation.descriptors import Describer
-from trispectra_training.evaluation.scoring import labels
-
-_FEWEST_PAIRS = 10
+from trispectra_training.evaluation.scoring import truth
 
 
 def fit_calibration(describer: Describer, records: Sequence[Record]) -> dict[str, Pair]:
@@ -23,13 +21,7 @@ def fit_calibration(describer: Describer, records: Sequence[Record]) -> dict[str
             continue
         probes = layout.probes(describer.vectors(views[query]), query, enrolled)
         cosines = probes @ describer.vectors(views[enrolled]).T
-        rows, columns = labels(views[query]), labels(views[enrolled])
-        same = rows.identity[:, None] == columns.identity
-        true, false = cosines[same & (rows.camera[:, None] != columns.camera)], cosines[~same]
-        if min(len(true), len(false)) >= _FEWEST_PAIRS:
-            fitted[pair_name(query, enrolled)] = Pair(
-                stranger=round(float(false.mean()), 4),
-                same=round(float(true.mean()), 4),
-                spread=max(round(float(false.std()), 4), 1e-4),
-            )
+        true, kept = truth(views[query], views[enrolled])
+        if pair := Pair.fit(cosines[true & kept], cosines[~true]):
+            fitted[pair_name(query, enrolled)] = pair
     return fitted

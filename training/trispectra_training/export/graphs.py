@@ -46,12 +46,15 @@ def export_encoder(stream: Stream, size: tuple[int, int], path: Path) -> list[st
     return _export(stream, inputs, "features", path)
 
 
-def to_fp16(source: Path, path: Path) -> None:
+def to_fp16(source: Path, path: Path, nodes: list[str]) -> None:
+    """Convert `nodes`. The rest are cheap, and pooling's powers could overflow."""
     onnx_runtime()
     from onnxruntime.transformers.float16 import convert_float_to_float16
     from onnxruntime.transformers.onnx_model import OnnxModel
 
-    model = OnnxModel(convert_float_to_float16(onnx.load(source), keep_io_types=True))
+    whole = onnx.load(source)
+    kept = [node.name for node in whole.graph.node if node.name not in nodes]
+    model = OnnxModel(convert_float_to_float16(whole, keep_io_types=True, node_block_list=kept))
     model.topological_sort(is_deterministic=True)
     onnx.save(model.model, path)
 

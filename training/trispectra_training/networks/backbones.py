@@ -1,6 +1,7 @@
 """Convolutional trunks: OSNet, or any timm CNN by name."""
 
 from collections.abc import Mapping
+from functools import partial
 from typing import Any
 
 import timm
@@ -10,6 +11,7 @@ from torch import Tensor, nn
 from trispectra_training.errors import RecipeError
 from trispectra_training.networks.attention import NonLocal
 from trispectra_training.networks.osnet import WIDTHS, OSNet
+from trispectra_training.networks.style import mix_style
 from trispectra_training.recipes.schema import NetworkSettings
 from trispectra_training.weights import load_into
 
@@ -42,6 +44,13 @@ class Backbone(nn.Module):
     def forward(self, images: Tensor) -> Tensor:
         maps: Tensor = self.trunk.forward_features(images)
         return maps
+
+    def mix_styles(self, chance: float) -> None:
+        """After the stages at 1/4 and 1/8 of the input's size, where timm names them."""
+        for stage in getattr(self.trunk, "feature_info", ()):
+            if stage["reduction"] in (4, 8):
+                layer = self.trunk.get_submodule(stage["module"])
+                layer.register_forward_hook(partial(mix_style, chance))
 
     def _trace(self) -> Shapes:
         """Every module's input and output shape."""

@@ -29,7 +29,8 @@ class DefaultNetwork(Network):
     """
 
     def __init__(self, settings: DefaultSettings, identities: int) -> None:
-        stream = Stream(Backbone(settings), settings.parts, attention=True)
+        stream = Stream(Backbone(settings), settings.parts, attention=True, power=settings.power)
+        stream.backbone.mix_styles(settings.mix_style)
         super().__init__({"all": stream}, dict.fromkeys(MODALITIES, "all"))
         self.settings = settings
         sizes = [settings.parts * settings.part_size, *[settings.part_size] * settings.parts]
@@ -37,7 +38,10 @@ class DefaultNetwork(Network):
         self.blocks += [Block(name=name, size=sum(sizes), needs=(name,)) for name in MODALITIES]
         self.heads = nn.ModuleDict()
         for block in self.blocks:
-            self.heads[block.name] = PartHeads(self.channels, sizes)
+            head = self.heads[block.name] = PartHeads(self.channels, sizes)
+            # A bias would let all descriptors drift one way, which tells nobody apart.
+            head.norm.bias.requires_grad_(False)
+            nn.init.constant_(head.norm.weight, 0.5 if block.needs else 1)
             self.objective[block.name] = IdentityLoss(
                 sizes, identities, settings.label_smoothing, _COSINE_SCALE
             )
@@ -45,9 +49,14 @@ class DefaultNetwork(Network):
     def _embed(self, features: Tensor, present: Tensor) -> tuple[Tensor, list[Tensor]]:
         """Each crop's share of the shared block, [B, 3, D], and each modality's own block."""
         features = torch.cat([features.mean(2, keepdim=True), features], 2)
+        features = functional.dropout(features, self.settings.dropout, self.training)
         shared = self.heads["shared"](features.flatten(0, 1), present.flatten())
-        own = [self.heads[name](features[:, n], present[:, n]) for n, name in enumerate(MODALITIES)]
-        return shared.unflatten(0, (-1, len(MODALITIES))), own
+        shared = shared.unflatten(0, (-1, len(MODALITIES)))
+        # An own block adds to the shared one, which has learnt from every modality's crops.
+        return shared, [
+            shared[:, n].detach() + self.heads[name](own, present[:, n])
+            for n, (name, own) in enumerate(zip(MODALITIES, features.unbind(1), strict=True))
+        ]
 
     def fuse(self, features: Tensor, present: Tensor) -> Tensor:
         shared, own = self._embed(features, present)
@@ -60,18 +69,18 @@ class DefaultNetwork(Network):
             shared, own = self._embed(features, present)
             identity = self.objective["shared"](mean_of_present(shared, present), labels)
             shared = functional.normalize(shared, dim=2)
-            triplet = features.new_zeros(())
+            owners = labels[:, None].expand_as(present)[present]
+            margin = self.settings.triplet_margin
+            triplet = batch_hard_triplet(shared[present], owners, margin)
             for n, name in enumerate(MODALITIES):
                 rows = present[:, n]
                 weight = rows.float().mean()
                 identity += weight * self.objective[name](own[n][rows], labels[rows])
-                descriptors = torch.cat([shared[rows, n], functional.normalize(own[n][rows])], 1)
-                triplet += weight * batch_hard_triplet(
-                    descriptors * 0.5**0.5, labels[rows], self.settings.triplet_margin
-                )
+                units = functional.normalize(own[n][rows])
+                triplet = triplet + weight * batch_hard_triplet(units, labels[rows], margin)
             return {
                 "identity": identity / (1 + self.parts),
-                "triplet": 2 * triplet,
+                "triplet": triplet,
                 "hetero_center": self._alignment(shared, present, labels),
             }
 

@@ -9,7 +9,6 @@ from torch import Tensor, nn
 from trispectra_models.layout import Block
 from trispectra_models.modalities import MODALITIES, Modality, ModalitySet, modality_set
 from trispectra_training.batches import Batch
-from trispectra_training.networks.parts import pool_parts
 from trispectra_training.networks.stream import Stream
 
 
@@ -58,7 +57,7 @@ class Network(nn.Module, ABC):
             fed = (slots >= 0) & torch.tensor(routed, device=slots.device)
             if fed.any():
                 maps[name] = stream.maps(crops[slots[fed]], sources[fed])
-                features = features.index_put((fed,), pool_parts(maps[name].float(), self.parts))
+                features = features.index_put((fed,), stream.pool(maps[name]))
         return features, maps
 
     def describe(self, batch: Batch) -> Tensor:

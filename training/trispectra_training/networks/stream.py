@@ -15,10 +15,17 @@ class Stream(nn.Module):
     gain: Tensor
 
     def __init__(
-        self, backbone: Backbone, parts: int, *, attention: bool, transfer: Transfer | None = None
+        self,
+        backbone: Backbone,
+        parts: int,
+        *,
+        attention: bool,
+        transfer: Transfer | None = None,
+        power: float = 1,
     ) -> None:
         super().__init__()
         self.backbone, self.parts, self.transfer = backbone, parts, transfer
+        self.power = power
         self.attention = SpatialAttention() if attention else nn.Identity()
         self.register_buffer("mean", 255 * torch.tensor(IMAGENET_DEFAULT_MEAN), persistent=False)
         self.register_buffer("gain", 1 / 255 / torch.tensor(IMAGENET_DEFAULT_STD), persistent=False)
@@ -36,4 +43,7 @@ class Stream(nn.Module):
 
     def forward(self, crops: Tensor, modality: Tensor) -> Tensor:
         """`modality` numbers what each crop shows, which need not be what the stream is for."""
-        return pool_parts(self.maps(crops, modality).float(), self.parts)
+        return self.pool(self.maps(crops, modality))
+
+    def pool(self, maps: Tensor) -> Tensor:
+        return pool_parts(maps.float(), self.parts, self.power)

@@ -52,6 +52,9 @@ class NetworkSettings(Section):
 
 class DefaultSettings(NetworkSettings):
     kind: Literal["default"]
+    power: float = Field(1, ge=1, le=6)
+    mix_style: Share = 0
+    dropout: float = Field(0, ge=0, lt=1)
     triplet_margin: NonNegativeFloat = 0.3
     hetero_center_weight: NonNegativeFloat = 0.5
 
@@ -77,19 +80,22 @@ class HeteroCenterSettings(NetworkSettings):
 class BatchSettings(Section):
     identities: int = Field(ge=2)
     sightings: list[Annotated[str, AfterValidator(_checked_pattern)]] = Field(min_length=2)
+    extra_identities: PositiveInt = 4
+    """How many more come from `--extra`, each as one RGB and one infrared sighting."""
 
 
 class AugmentSettings(Section):
     flip: Share = 0.5
     shift: Share = 0.08
     zoom: float = Field(0, ge=0, le=0.5)
-    colour: Share = 0
+    tone: Share = 0
+    backdrop: Share = 0
     night: Share = 0
     erase: Share = 0
 
 
 class OptimiserSettings(Section):
-    kind: Literal["sgd", "adamw"]
+    kind: Literal["sgd", "adamw", "muon"]
     rate: PositiveFloat
     backbone_factor: NonNegativeFloat = 1
     weight_decay: NonNegativeFloat = 5e-4
@@ -101,7 +107,7 @@ class ScheduleSettings(Section):
     steps: PositiveInt | None = None
     """Takes the place of `epochs` when both are given."""
     warm_up: Share = 0
-    decay: Literal["cosine", "step"]
+    decay: Literal["cosine", "linear", "step"]
     drops: list[Share] = []
 
     @model_validator(mode="after")
@@ -116,7 +122,6 @@ class DraftSettings(Section):
 
     share: Share
     shrink: float = Field(ge=1, le=2)
-    rate_after: PositiveFloat
     augment: AugmentSettings
 
 

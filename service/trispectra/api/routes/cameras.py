@@ -1,7 +1,7 @@
 """Declaring cameras' thermal sensors."""
 
 from trispectra.api.routing import Call, NameInPath, keyed_router, needs
-from trispectra.gallery.cameras import all_cameras
+from trispectra.gallery.cameras import all_cameras, declare
 from trispectra.schemas import Camera, CameraSensor
 
 router = keyed_router("Cameras")
@@ -10,10 +10,10 @@ router = keyed_router("Cameras")
 @router.get("/cameras", openapi_extra=needs("enrol", "search"))
 async def list_cameras(call: Call) -> list[Camera]:
     """List the cameras whose sensors have been declared."""
-    return await call.service.store.run(call.caller, all_cameras)
+    return await call.service.store.read(call.caller, all_cameras)
 
 
 @router.put("/cameras/{camera:path}", openapi_extra=needs())
 async def declare_camera(call: Call, camera: NameInPath, sensor: CameraSensor) -> Camera:
     """Say how a camera shows heat. It applies to the crops that arrive from now on."""
-    return await call.service.store.run(call.caller, call.service.cameras.declare, camera, sensor)
+    return await call.service.store.write(call.caller, declare, camera, sensor)

@@ -1,27 +1,37 @@
-"""Searching and embedding."""
+"""Searching, verifying and embedding."""
 
-from trispectra.api.forms import EmbedForm, QueryForm
+from fastapi import Response
+
+from trispectra.api.forms import EmbedForm, QueryForm, VerifyForm
 from trispectra.api.routing import Call, keyed_router, needs
-from trispectra.gallery.filters import Filter
-from trispectra.schemas import Answer, Embedding
+from trispectra.filters import Filter
+from trispectra.schemas import Answer, Embedding, Verification
 from trispectra_models.errors import InputError
 
 router = keyed_router("Search")
 
 
-@router.post("/query", openapi_extra=needs("search") | QueryForm.openapi())
+@router.post("/query", openapi_extra=needs("search", errors=[404]) | QueryForm.openapi())
 async def query(call: Call) -> Answer:
     """Rank the gallery's identities against crops in any modalities, or against a stored sighting.
 
     Filters apply before the best `k` are chosen. The verdict speaks of the first match.
     """
     form, service = await QueryForm.read(call), call.service
-    upload = form.upload(service.cameras, form.source_camera)
+    upload = form.upload(service.held.cameras, form.source_camera)
     if form.sighting is not None and upload.frames:
         raise InputError("sighting", "send either a sighting or crops, not both")
     within = Filter.parse(form.camera, form.since, form.until, service.settings.time_zone)
     by = upload if form.sighting is None else form.sighting
-    return await service.query(call.caller, by, form.k, within)
+    return await service.query(call.caller, by, form.k, within, form.false_match_rate)
+
+
+@router.post("/verify", openapi_extra=needs("search", errors=[404]) | VerifyForm.openapi())
+async def verify(call: Call) -> Verification:
+    """Check crops against one identity, whoever else they may resemble."""
+    form, service = await VerifyForm.read(call), call.service
+    upload = form.upload(service.held.cameras, form.source_camera)
+    return await service.verify(call.caller, upload, form.identity, form.false_match_rate)
 
 
 @router.post("/embed", openapi_extra=needs("enrol", "search") | EmbedForm.openapi())
@@ -31,4 +41,17 @@ async def embed(call: Call) -> Embedding:
     The dot product ranks embeddings that have the same `modalities` and `model`.
     """
     form, service = await EmbedForm.read(call), call.service
-    return await service.embed(call.caller, form.upload(service.cameras, form.source_camera))
+    return await service.embed(call.caller, form.upload(service.held.cameras, form.source_camera))
+
+
+@router.post(
+    "/preview",
+    response_class=Response,
+    responses={200: {"content": {"image/jpeg": {}}}},
+    openapi_extra=needs("enrol", "search") | EmbedForm.openapi(),
+)
+async def preview(call: Call) -> Response:
+    """See one whole file as the model would read it, such as a 16-bit TIFF. Nothing is stored."""
+    form, service = await EmbedForm.read(call), call.service
+    jpeg = await service.preview(form.upload(service.held.cameras, form.source_camera))
+    return Response(jpeg, media_type="image/jpeg")

@@ -26,32 +26,36 @@ IdempotencyKey = Annotated[
 ]
 
 
-@router.post("/gallery", status_code=201, openapi_extra=needs("enrol") | EnrolForm.openapi())
+@router.post(
+    "/gallery", status_code=201, openapi_extra=needs("enrol", errors=[409]) | EnrolForm.openapi()
+)
 async def enrol(call: Call, response: Response, key: IdempotencyKey = None) -> Enrolment:
     """Enrol one sighting of a person, in one to three modalities. It is durable once answered."""
     form, service = await EnrolForm.read(call), call.service
     zone = service.settings.time_zone
     moment = parse_time(form.captured_at, "captured_at", zone) if form.captured_at else None
-    enrolled = await service.enrol(
+    enrolled, replayed = await service.enrol(
         call.caller,
-        form.upload(service.cameras, form.camera),
+        form.upload(service.held.cameras, form.camera),
         Labels(form.identity, form.camera, moment, form.metadata or "{}"),
         _receipt(f"{call.caller.key_id} {key}", form) if key else None,
     )
     response.headers["Location"] = f"/gallery/{enrolled.id}"
+    if replayed:
+        response.headers["Idempotent-Replayed"] = "true"
     return enrolled
 
 
 @router.get("/gallery", openapi_extra=needs("search"))
 async def list_sightings(call: Call, within: Filtered, paging: Paged) -> Page[Sighting]:
     """List sightings, in the order of their enrolment."""
-    return await call.service.store.run(call.caller, sightings.page, None, within, paging)
+    return await call.service.store.read(call.caller, sightings.page, None, within, paging)
 
 
 @router.get("/gallery/{id}", openapi_extra=needs("search"))
 async def get_sighting(call: Call, sighting_id: IdInPath) -> Sighting:
     """Read one sighting."""
-    return await call.service.store.run(call.caller, sightings.get, sighting_id)
+    return await call.service.store.read(call.caller, sightings.get, sighting_id)
 
 
 @router.get(

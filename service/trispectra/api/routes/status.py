@@ -1,11 +1,11 @@
 """The probes and the metrics."""
 
 from fastapi import APIRouter, Request, Response
-from fastapi.responses import PlainTextResponse, RedirectResponse
+from fastapi.responses import PlainTextResponse
 from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 
 from trispectra.api.routing import Call, keyed_router, needs
-from trispectra.schemas import Health, Readiness
+from trispectra.schemas import Health, Readiness, State
 
 probes = APIRouter(tags=["Status"])
 router = keyed_router("Status")
@@ -17,15 +17,16 @@ async def healthz() -> Health:
     return Health()
 
 
-@probes.get("/readyz")
+@probes.get("/readyz", openapi_extra={"x-errors": [503]})
 async def readyz(request: Request) -> Readiness:
     """Answers when queries can be, and names the model and the devices really in use."""
-    return Call(request.scope).service.readiness()
+    return await Call(request.scope).service.readiness()
 
 
-@probes.get("/", include_in_schema=False)
-async def home() -> RedirectResponse:
-    return RedirectResponse("docs")
+@router.get("/status", openapi_extra=needs("enrol", "search"))
+async def status(call: Call) -> State:
+    """Describe the service, its gallery and the roles of the key that asks."""
+    return await call.service.state(call.caller)
 
 
 @router.get("/metrics", response_class=PlainTextResponse, openapi_extra=needs("enrol", "search"))

@@ -7,7 +7,7 @@ from contextlib import closing
 from pathlib import Path
 
 from trispectra.errors import StoreError
-from trispectra.gallery import database
+from trispectra.gallery.databases.sqlite import Sqlite
 from trispectra.gallery.folder import DataFolder, write_private
 from trispectra_models.bundle import Bundle
 
@@ -16,8 +16,7 @@ _DRAFT = "incomplete"
 
 def copy_gallery(source: DataFolder, target: DataFolder) -> int:
     """Copy one consistent moment of `source` into an empty folder, and count its sightings."""
-    if not source.database.is_file():
-        raise StoreError(f"{source.path} holds no gallery: it has no {source.database.name}")
+    source.require_gallery()
     if target.path.exists() and {each.name for each in target.path.iterdir()} - {"lock", _DRAFT}:
         raise StoreError(f"{target.path} is not empty, and nothing is ever overwritten")
     bundle = Bundle.open(source.bundle)
@@ -42,11 +41,11 @@ def _copy_database(source: Path, target: Path) -> int:
     target.touch(0o600)
     # Read-only, so that this connection never checkpoints beside the service's.
     uri = f"{source.resolve().as_uri()}?mode=ro"
-    with database.explaining(source), closing(sqlite3.connect(uri, uri=True)) as connection:
+    with Sqlite(source).explaining(), closing(sqlite3.connect(uri, uri=True)) as connection:
         connection.execute("PRAGMA secure_delete = ON")  # The copy must hold each secret only once.
         connection.execute("VACUUM INTO ?", [str(target)])
     with target.open("rb+") as file:
         os.fsync(file.fileno())
-    with database.explaining(target), closing(sqlite3.connect(target)) as connection:
+    with Sqlite(target).explaining(), closing(sqlite3.connect(target)) as connection:
         count: int = connection.execute("SELECT count(*) FROM sightings").fetchone()[0]
     return count

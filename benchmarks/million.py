@@ -1,0 +1,84 @@
+"""A million sightings: speed, recall, filters, erasure, memory and restarts."""
+
+import numpy as np
+
+from benchmarks import synthetic
+from benchmarks.bench import table
+from benchmarks.load import forms, in_turns, measure, resident_megabytes, send_all, wire
+from benchmarks.operations import over_http
+from benchmarks.peers import stock
+from trispectra.times import now
+
+COUNT = 1_000_000
+
+
+def run(bench):
+    gallery = synthetic.build(bench, COUNT, data=bench.folder / "million")
+    everything, rows = np.ones(COUNT, bool), []
+
+    def search(api, label, passing, **fields):
+        found = measure(api, forms(api, "/query", gallery.crops, **fields), 8).bodies()
+        one = in_turns({0: api}, "/query", bench.crops, 1, seconds=0.7, **fields)[0]
+        rows.append((label, one.ms(), gallery.recall(found, passing)))
+
+    def keeping(share):
+        """Starts with a retention period that erases the oldest sightings."""
+        return bench.ours("million", retention_days=(now() - gallery.since(share)) / 86400e6)
+
+    with bench.ours("million") as api:
+        first = api.start_seconds
+    with bench.ours("million") as api:
+        restart = api.start_seconds
+        with stock(bench, "osnet_x0_25", COUNT) as peer:
+            many = in_turns({"ours": api, "peer": peer}, "/query", bench.crops, 8)
+            memory = [resident_megabytes(each) for each in (api, peer)]
+        search(api, "Unfiltered", everything)
+        search(api, "One camera: 0.1% pass", gallery.cameras == 7, camera="c7")
+        for share in (0.01, 0.1, 0.5):
+            since = gallery.since(share)
+            search(api, f"By time: {share:.0%} pass", gallery.times >= since, since=since / 1e6)
+        with bench.ours(bench.copy_of_small()) as small:
+            # Captured long ago, so that retention takes them out again.
+            sizes = {"million": api, "small": small}
+            enrolling = in_turns(sizes, "/gallery", bench.crops, 8, seconds=1, captured_at=0)
+        bench.at_a_million = over_http(api, bench, [f"p{n}" for n in range(2000, 2100)])
+    with keeping(0.755) as api:
+        queries = forms(api, "/query", bench.crops)
+        quiet = measure(api, queries, 8)
+        erasures = [wire(api, "DELETE", f"/identities/p{n}") for n in range(1000, 2100)]
+        send_all(api, erasures, 8)
+        rebuilding = measure(api, queries, 8)
+    with keeping(2 / 3) as api:
+        oldest = api.ok("GET", "/gallery", params={"limit": 1})["items"][0]["id"]
+        left = (np.arange(COUNT) >= oldest - 1) & (
+            (gallery.identities < 1000) | (gallery.identities >= 2100)
+        )
+        search(api, "Unfiltered, after a third is erased", left)
+
+    ours, peer = many["ours"].rate, many["peer"].rate
+    figures = table(
+        ("", "Measured", "Goal"),
+        (
+            "Queries/s: ours, and the stock stack's",
+            f"{ours:.0f} and {peer:.1f}: {ours / peer:.1f}x",
+            "20x",
+        ),
+        ("Own memory: ours, and the stock stack's", "{:.0f} and {:.0f} MB".format(*memory), "1 GB"),
+        ("Ready after a restart", f"{restart:.1f} s", "10 s"),
+        ("Ready with no index files", f"{first:.1f} s", ""),
+        (
+            "Time to enrol, to that at 16,000",
+            f"{enrolling['small'].rate / enrolling['million'].rate:.2f}",
+            "1.2 or less",
+        ),
+        (
+            "p99 while the index is rebuilt, to quiet",
+            f"{rebuilding.ms(99) / quiet.ms(99):.2f}",
+            "3 or less",
+        ),
+    )
+    searches = table(
+        ("Search", "Median, one client", "To unfiltered (goal 2)", "Recall@10 (goal 0.99)"),
+        *((name, f"{ms:.1f} ms", f"{ms / rows[0][1]:.2f}", f"{r:.4f}") for name, ms, r in rows),
+    )
+    return f"{figures}\n\n{searches}"

@@ -1,0 +1,137 @@
+"""Everything else that users call, through each interface."""
+
+import shutil
+import time
+from statistics import median
+
+from PIL import Image
+from playwright.sync_api import sync_playwright
+
+from benchmarks.bench import table
+from benchmarks.load import measure, wire
+from tests.figures import encode
+from tests.serving import KEY, run_command
+from trispectra import limits
+from trispectra.client import Client
+from trispectra_models.bundle import SHIPPED, Bundle
+
+REPEATS = 15
+
+
+def over_http(api, bench, people):
+    """Median milliseconds for one client. Some of `people` are merged or erased."""
+    crop, figures = bench.crops[0], {}
+    frame = {
+        "rgb": encode(Image.open(bench.trial.queries[1].paths["rgb"]).resize((1920, 1080)), "JPEG")
+    }
+    track = [("rgb", each["rgb"]) for each in bench.crops[:16]]
+    new = [api.enrol("new", each, captured_at=0)["id"] for each in bench.crops[:REPEATS]]
+
+    def query(files, **fields):
+        return lambda n: wire(api, "POST", "/query", files=files, data=fields)
+
+    requests = {
+        "Query": query(crop),
+        "Query, k = 1,000": query(crop, k=1000),
+        "Query, a track of 16 frames": query(track),
+        "Query, a 1080p JPEG with a box": query(frame, rgb_box="800,300,200,500"),
+        "Verify": lambda n: wire(api, "POST", "/verify", files=crop, data={"identity": people[n]}),
+        "List 100 identities": lambda n: wire(api, "GET", "/identities"),
+        "List 100 sightings of a camera": lambda n: wire(api, "GET", "/gallery?camera=c1"),
+        "Timeline": lambda n: wire(api, "GET", f"/identities/{people[n]}/timeline"),
+        "Merge": lambda n: wire(
+            api, "POST", f"/identities/{people[n + 20]}/merge", json={"into": people[n + 40]}
+        ),
+        "Erase an identity": lambda n: wire(api, "DELETE", f"/identities/{people[n + 60]}"),
+    }
+    for name, make in requests.items():
+        figures[name] = measure(api, list(map(make, range(REPEATS))), 1).ms()
+    with Client(str(api.base_url), KEY) as client:
+        figures["Query, by the Python client"] = _median(lambda n: client.query(rgb=crop["rgb"]))
+        figures["Thumbnail, by the client"] = _median(lambda n: client.thumbnail(new[n]))
+        figures["Export an identity, by the client"] = _median(lambda n: client.export(people[n]))
+    for name, files in {
+        "Refuse 81 megapixels": {"rgb": encode(Image.new("1", (9000, 9000)))},
+        "Refuse a body over 48 MiB": {"rgb": bytes(limits.BODY_BYTES + 1)},
+        "Refuse 300 parts": [("rgb", crop["rgb"])] * 300,
+    }.items():
+        replies = [api.post("/query", files=files) for _ in range(5)]
+        assert {each.status_code for each in replies} == {413}
+        figures[name] = 1000 * median(each.elapsed.total_seconds() for each in replies)
+    return figures | _console(api, bench)
+
+
+def _median(job, repeats=REPEATS):
+    times = []
+    for number in range(repeats):
+        started = time.perf_counter()
+        job(number)
+        times.append(1000 * (time.perf_counter() - started))
+    return median(times)
+
+
+def _console(api, bench):
+    with sync_playwright() as playwright:
+        page = playwright.chromium.launch(executable_path=shutil.which("chromium")).new_page()
+        page.goto(f"{api.base_url}/#key={KEY}")
+        page.locator("input[name=rgb]").set_input_files(bench.trial.queries[1].paths["rgb"])
+        page.wait_for_selector(".well canvas")
+
+        def until(act, ready):
+            return page.evaluate(
+                f"""async () => {{
+                  const started = performance.now();
+                  {act};
+                  while (!({ready})) await new Promise(requestAnimationFrame);
+                  return performance.now() - started;
+                }}"""
+            )
+
+        drawn = "document.querySelector('{} .thumbnail:not(:empty)')"
+        click = "document.querySelector('.primary').click()"
+        return {
+            "Console: search, to the first picture": until(click, drawn.format(".seen")),
+            "Console: identities, to the first picture": until(
+                "location.hash = 'identities'", drawn.format(".tile")
+            ),
+        }
+
+
+def run(bench):
+    name = bench.copy_of_small()
+    data, seconds = bench.folder / name, {}
+
+    def command(label, *arguments, **settings):
+        started = time.perf_counter()
+        result = run_command(*arguments, device=bench.device, **settings)
+        assert result.returncode == 0, result.stderr
+        seconds[label] = time.perf_counter() - started
+
+    command("`--help`", "--help")
+    with bench.ours("empty") as api:
+        seconds["`serve`, until a new gallery is ready"] = api.start_seconds
+        remote = {"url": api.base_url, "key": KEY}
+        command("`enroll`, 3,368 crops", "enroll", bench.market, "--part", "query", **remote)
+    with bench.ours(name) as api:
+        seconds["`serve`, until 15,913 sightings are ready"] = api.start_seconds
+        people = sorted({each.identity for each in bench.trial.gallery})[1:]
+        small = over_http(api, bench, people)
+        crop = bench.trial.queries[1].paths["rgb"]
+        command("`query`", "query", crop, url=api.base_url, key=KEY)
+        command("`backup`, 15,913 sightings", "backup", bench.folder / "backup", data=data)
+    command("`calibrate`, the same", "calibrate", data=data)
+    command("`export`, the same", "export", bench.folder / "exported", data=data)
+    command("`reembed`, the same", "reembed", "--model", _renamed(bench.folder), data=data)
+    command("`evaluate`, Market-1501", "evaluate", "--dataset", bench.market)
+    large = getattr(bench, "at_a_million", {})
+    calls = table(
+        ("Milliseconds, one client", "16,000 sightings", "A million"),
+        *((n, f"{ms:.1f}", f"{large[n]:.1f}" if large else "") for n, ms in small.items()),
+    )
+    commands = table(("Command", "Seconds"), *((n, f"{each:.2f}") for n, each in seconds.items()))
+    return f"{calls}\n\n{commands}"
+
+
+def _renamed(folder):
+    path = shutil.copytree(SHIPPED, folder / "renamed")
+    return Bundle.seal(path, Bundle.open(path).manifest.model_copy(update={"name": "other"})).path

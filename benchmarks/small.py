@@ -1,0 +1,132 @@
+"""Market-1501's gallery: against the peers, and where a query's time goes."""
+
+import re
+import time
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
+
+import numpy as np
+import torch
+from threadpoolctl import threadpool_limits
+from torch.utils.flop_counter import FlopCounterMode
+
+from benchmarks.bench import table
+from benchmarks.load import forms, in_turns, measure
+from benchmarks.peers import Ours, stock
+from trispectra.index.local import Sizes
+
+PEERS = {
+    "osnet_x0_25": ("The stock stack: OSNet x0.25", "75.0 / 91.2, published"),
+    "ours": ("The stock stack with our model in fp32", "as ours"),
+    "torch": ("The same with OSNet x1.0 in PyTorch", "82.6 / 94.2, published"),
+}
+OURS = "Trispectra", "[model card](../models/trispectra_models/MODEL_CARD.md#accuracy)"
+
+
+def run(bench):
+    count = len(bench.trial.gallery)
+    with ExitStack() as stack:
+        ours = stack.enter_context(bench.ours(bench.copy_of_small()))
+        apis = {OURS: ours} | {
+            label: stack.enter_context(stock(bench, model, count)) for model, label in PEERS.items()
+        }
+        many, one = (in_turns(apis, "/query", bench.crops, clients) for clients in (8, 1))
+        three = in_turns({0: ours}, "/query", bench.triples, 1, seconds=1)[0]
+        stages = _stages(ours, bench, count)
+        enrolling = in_turns(apis, "/gallery", bench.crops, 8, seconds=1)
+        quiet, growing = _while_growing(ours, bench)
+    peer = PEERS["osnet_x0_25"]
+    rows = [
+        (*name, f"{many[name].rate:.0f}", f"{one[name].ms():.1f} ms", f"{enrolling[name].rate:.0f}")
+        for name in apis
+    ]
+    header = "", "Market-1501 mAP / rank-1", "Queries/s", "Median query, one client", "Enrolments/s"
+    ratios = table(
+        ("Ratio", "Measured", "Goal"),
+        ("Queries/s, to the stock stack", f"{many[OURS].rate / many[peer].rate:.2f}", "2 or more"),
+        ("Median query, to the stock stack", f"{one[OURS].ms() / one[peer].ms():.2f}", "under 1"),
+        (
+            "Enrolments/s, to the stock stack",
+            f"{enrolling[OURS].rate / enrolling[peer].rate:.2f}",
+            "1.5 or more",
+        ),
+        ("Three modalities' time, to one's", f"{three.ms() / one[OURS].ms():.2f}", "3 or less"),
+        (
+            "p99 while the gallery grows and is first compressed, to quiet",
+            f"{growing.ms(99) / quiet.ms(99):.2f}",
+            "3 or less",
+        ),
+    )
+    return f"{table(header, *rows)}\n\n{ratios}\n\n{stages}"
+
+
+def _while_growing(api, bench):
+    queries = forms(api, "/query", bench.crops * 2)
+    missing = Sizes().large_gallery - api.ok("GET", "/status")["sightings"]
+    assert missing > 0
+    measure(api, forms(api, "/gallery", (bench.crops * 3)[: max(1, missing - 150)]), 8)
+    quiet = measure(api, queries, 8)
+    with ThreadPoolExecutor(1) as pool:
+        enrolling = pool.submit(measure, api, forms(api, "/gallery", bench.crops[:350]), 1)
+        growing = measure(api, queries, 8)
+        enrolling.result()
+    return quiet, growing
+
+
+def _stages(api, bench, count):
+    def totals():
+        text = api.get("/metrics").text
+        found = re.findall(r'stage_seconds_sum\{stage="(\w+)"\} (\S+)', text)
+        return {stage: float(seconds) for stage, seconds in found}
+
+    before, run = totals(), measure(api, forms(api, "/query", bench.crops), 1)
+    spent = {s: 1000 * (total - before[s]) / len(bench.crops) for s, total in totals().items()}
+    operations, bandwidth, speed = _model_operations(), *_machine()
+    scanned = count * 512 * 2
+    return table(
+        ("A lone query's time", "ms", "Floor"),
+        ("Decoding and resizing", f"{spent['decode']:.2f}", ""),
+        (
+            "The model",
+            f"{spent['embed']:.2f}",
+            f"{1000 * operations / speed:.2f} ms in fp32 ({operations / 1e6:.0f} MFLOP at one "
+            f"core's {speed / 1e9:.0f} GFLOP/s), and about a quarter of that in INT8 with VNNI",
+        ),
+        (
+            "Search and ranking",
+            f"{spent['search']:.2f}",
+            f"{1000 * scanned / bandwidth:.2f} ms from main memory ({scanned / 1e6:.0f} MB at "
+            f"{bandwidth / 1e9:.0f} GB/s); less from the cache",
+        ),
+        ("Verdict, audit entry and its sync", f"{spent['store']:.2f}", ""),
+        (
+            "HTTP, the form, hand-overs between threads, the log, the client",
+            f"{1000 * np.mean(run.latencies) - sum(spent.values()):.2f}",
+            "",
+        ),
+    )
+
+
+def _model_operations():
+    model = Ours().eval()
+    with FlopCounterMode(display=False) as counter:
+        model(torch.zeros(1, 3, *model.size))
+    return counter.get_total_flops()
+
+
+def _machine():
+    """One core's bytes read, and floating-point operations, a second."""
+
+    def best(job):
+        times = []
+        for _ in range(3):
+            started = time.perf_counter()
+            job()
+            times.append(time.perf_counter() - started)
+        return min(times)
+
+    large, square = np.ones(1 << 27, np.float32), np.ones((1500, 1500), np.float32)
+    with threadpool_limits(1):
+        return large.nbytes / best(lambda: large @ large), 2 * 1500**3 / best(
+            lambda: square @ square
+        )

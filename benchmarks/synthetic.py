@@ -1,0 +1,160 @@
+"""A large gallery, grown from real descriptors, with the exact answers to some queries.
+
+Each identity is half of a real person's mean descriptor, plus Gaussian noise with the covariance of
+real people's means. Each of its ten sightings adds a real sighting's departure from its own mean.
+"""
+
+import secrets
+from dataclasses import dataclass
+
+import numpy as np
+from sqlalchemy import insert, text
+
+from trispectra.gallery import facts, names, stored, tables
+from trispectra.gallery.centring import keep_centred
+from trispectra.gallery.ledger import Ledger
+from trispectra.gallery.seals import Seal
+from trispectra.settings import Settings
+from trispectra.times import now
+from trispectra_models.crops import read_crop
+from trispectra_models.modalities import MODALITIES, MODALITY_SETS, set_name
+
+EACH, CAMERAS, DAYS, ASKED = 10, 1000, 90, 200
+SHARES = 0.55, 0.1, 0.05, 0.05, 0.1, 0.05, 0.1
+"""Of `MODALITY_SETS`."""
+_CHUNK = 20_000
+_DAY = 86400 * 10**6
+
+
+@dataclass
+class Gallery:
+    identities: np.ndarray
+    cameras: np.ndarray
+    times: np.ndarray
+    crops: list
+    scores: np.ndarray
+    """Of each of `crops` with every sighting, by brute force."""
+
+    def since(self, share):
+        """The time, in microseconds, from which the newest `share` of the sightings run."""
+        return int(self.times[round((1 - share) * len(self.times))])
+
+    def recall(self, answers, passing):
+        """The mean share of the ten best identities that each answer holds."""
+        shares, rows = [], np.flatnonzero(passing)
+        for scores, answer in zip(self.scores, answers, strict=True):
+            own, most = scores[rows], min(10 * EACH, len(rows) - 1)
+            best = np.argpartition(-own, most)[:most]
+            exact = list(dict.fromkeys(self.identities[rows[best[np.argsort(-own[best])]]]))[:10]
+            found = {match["identity"] for match in answer["matches"]}
+            shares.append(np.mean([f"p{identity}" in found for identity in exact]))
+        return float(np.mean(shares))
+
+
+def build(bench, count, **settings):
+    rng, describer = np.random.default_rng(0), bench.describer
+    real = [each for each in bench.trial.gallery if each.identity != "0000"][::3]
+    vectors = describer.vectors(describer.prepare(describer.views(real, MODALITIES)))
+    people = np.unique([each.identity for each in real], return_inverse=True)[1]
+    means = np.stack([vectors[people == n].mean(0) for n in range(people.max() + 1)])
+    departures, middle = vectors - means[people], means.mean(0)
+    mixes = 0.75**0.5 * rng.standard_normal((count // EACH, len(means)), np.float32)
+    mixes /= len(means) ** 0.5
+    mixes[np.arange(len(mixes)), rng.integers(len(means), size=len(mixes))] += 0.5
+    centres = middle + mixes @ (means - middle)
+
+    # Three queries in four are RGB; the rest are NI alone or all three.
+    sets = [("rgb",)] * 6 + [("ni",), MODALITIES]
+    crops = [{m: bench.triples[n][m] for m in sets[n % 8]} for n in range(ASKED)]
+    end = now()
+    gallery = Gallery(
+        rng.permutation(np.arange(count) // EACH),
+        rng.integers(CAMERAS, size=count),
+        np.linspace(end - DAYS * _DAY, end, count).astype(np.int64),
+        crops,
+        np.empty((ASKED, count), np.float32),
+    )
+    kinds = rng.choice(len(SHARES), count, p=SHARES)
+    with Ledger.open(Settings(**settings), create=True) as ledger, ledger.writing() as tx:
+        if not ledger.database.shared:
+            tx.db.execute(text("PRAGMA cache_size = -1000000"))
+        _store_identities(tx.db, len(centres))
+        layout, scorer = ledger.bundle.layout, None
+        for start in range(0, count, _CHUNK):
+            rows = np.arange(start, min(count, start + _CHUNK))
+            whole = centres[gallery.identities[rows]] + rng.choice(departures, len(rows))
+            parts = {
+                each: (rows[own], layout.descriptors(whole[own], each))
+                for n, each in enumerate(MODALITY_SETS)
+                for own in [kinds[rows] == n]
+            }
+            _store_sightings(tx.db, gallery, parts, len(centres))
+            if scorer is None:
+                keep_centred(tx, ledger.scorer(), map(set_name, MODALITY_SETS))
+                scorer, queries = ledger.scorer(), _describe(bench, crops)
+            _score(scorer, queries, parts, gallery.scores)
+        # The small sets have settled too, as they would have in a gallery that grew to this size.
+        known = scorer.adaptation
+        facts.adapt(tx, known.model_copy(update={"seen": dict.fromkeys(known.seen, count)}))
+        if ledger.database.shared:
+            for table in ("seals", "identities", "sightings"):
+                tx.db.execute(text(f"SELECT setval('{table}_id_seq', max(id)) FROM {table}"))
+                tx.db.execute(text(f"ANALYZE {table}"))
+    return gallery
+
+
+def _describe(bench, crops):
+    size = bench.describer.bundle.manifest.size
+    decoded = [{m: [read_crop(file, m, size)] for m, file in each.items()} for each in crops]
+    return bench.describer.embedder.embed(decoded)
+
+
+def _score(scorer, queries, parts, scores):
+    adapted = {each: scorer.adapt(vectors, each) for each, (_, vectors) in parts.items()}
+    for query in {each.modalities for each in queries}:
+        asking = [n for n, each in enumerate(queries) if each.modalities == query]
+        probes = scorer.adapt(np.stack([queries[n].vector for n in asking]), query)
+        for enrolled, (rows, _) in parts.items():
+            gain, offset = scorer.rescaling(query, enrolled)
+            cosines = scorer.cosines(probes, query, adapted[enrolled], enrolled)
+            scores[np.ix_(asking, rows)] = gain * cosines + offset
+
+
+def _seals(db, ids):
+    made = [{"id": each, "secret": secrets.token_bytes(16)} for each in ids]
+    db.execute(insert(tables.seals), made)
+    return [Seal(each["secret"]) for each in made]
+
+
+def _store_identities(db, count):
+    ids = range(1, count + 1)
+    rows = [
+        {"id": n, "seal_id": n, "name": seal.close(name.encode()), "bucket": names.bucket(name)}
+        for n, seal in zip(ids, _seals(db, ids), strict=True)
+        for name in [f"p{n - 1}"]
+    ]
+    db.execute(insert(tables.identities), rows)
+
+
+def _store_sightings(db, gallery, parts, first_seal):
+    listed = sorted(
+        (row, set_name(each), stored.pack(vector))
+        for each, (rows, vectors) in parts.items()
+        for row, vector in zip(rows.tolist(), vectors, strict=True)
+    )
+    seals = _seals(db, [first_seal + row + 1 for row, _, _ in listed])
+    rows = [
+        {
+            "id": row + 1,
+            "identity_id": int(gallery.identities[row]) + 1,
+            "seal_id": first_seal + row + 1,
+            "modalities": name,
+            "camera": f"c{gallery.cameras[row]}",
+            "captured_at": int(gallery.times[row]),
+            "enrolled_at": int(gallery.times[row]),
+            "metadata": seal.close(b"{}"),
+            "descriptor": seal.close(packed),
+        }
+        for (row, name, packed), seal in zip(listed, seals, strict=True)
+    ]
+    db.execute(insert(tables.sightings), rows)

@@ -1,0 +1,64 @@
+"""A bundle, as adapted to one site: from stored descriptors to scores on one scale."""
+
+import hashlib
+from itertools import product
+
+import numpy as np
+
+from trispectra_models.adaptation import Adaptation, centre_name
+from trispectra_models.bundle import Bundle
+from trispectra_models.calibration import Pair, pair_name
+from trispectra_models.layout import Floats, join
+from trispectra_models.modalities import MODALITY_SETS, ModalitySet
+
+_UNADAPTED = Adaptation()
+
+
+class Scorer:
+    def __init__(self, bundle: Bundle, adaptation: Adaptation = _UNADAPTED) -> None:
+        self.bundle, self.layout, self.adaptation = bundle, bundle.layout, adaptation
+        self._centres = {name: np.array(each, "f") for name, each in adaptation.centres.items()}
+        self._projections = {
+            name: (np.array(each.directions, "f"), np.array(each.damping, "f"))
+            for name, each in adaptation.projections.items()
+        }
+        pairs = bundle.manifest.calibration | adaptation.pairs
+        self._pairs = {key: pairs.get(pair_name(*key)) for key in product(MODALITY_SETS, repeat=2)}
+
+    def adapt(self, vectors: Floats, modalities: ModalitySet) -> Floats:
+        """Centre and project descriptors. Queries and enrolments both come through here."""
+        blocks, spans = [], self.layout.spans(modalities)
+        for block, span in spans.items():
+            values = vectors[..., span] * len(spans) ** 0.5
+            values -= self._centres.get(centre_name(block, modalities), 0)
+            if block.name in self._projections:
+                directions, damping = self._projections[block.name]
+                values -= (values @ directions.T * damping) @ directions
+            blocks.append(values)
+        return join(blocks)
+
+    def version(self, modalities: ModalitySet) -> str:
+        """Changes whenever `adapt` would give this set's sightings other vectors."""
+        digest = hashlib.sha256(self.bundle.fingerprint.encode())
+        for block in self.layout.spans(modalities):
+            centre = self._centres.get(centre_name(block, modalities), np.zeros(1))
+            for values in (centre, *self._projections.get(block.name, ())):
+                digest.update(values.tobytes())
+        return digest.hexdigest()[:16]
+
+    def pair(self, query: ModalitySet, enrolled: ModalitySet) -> Pair | None:
+        return self._pairs[query, enrolled]
+
+    def rescaling(self, query: ModalitySet, enrolled: ModalitySet) -> tuple[float, float]:
+        """(gain, offset) from cosine to *score*, the scale that a query shares over all sets.
+
+        The score is the cosine that would be equal evidence had the sighting the query's own set.
+        """
+        pair, reference = self.pair(query, enrolled), self.pair(query, query)
+        return pair.rescaling(reference) if pair and reference else (1, 0)
+
+    def cosines(
+        self, queries: Floats, query: ModalitySet, gallery: Floats, enrolled: ModalitySet
+    ) -> Floats:
+        """Of every adapted query with every adapted sighting."""
+        return self.layout.probes(queries, query, enrolled) @ gallery.T

@@ -1,0 +1,73 @@
+"""An example of each JSON body, by the name of its schema. A test holds them to the schemas."""
+
+from typing import Any
+
+_AT = "2026-03-01T21:14:00Z"
+_SEEN = {"id": 412, "modalities": ["rgb", "ti"], "camera": "gate", "captured_at": _AT}
+_SIGHTING = _SEEN | {"identity": "visitor-17", "enrolled_at": _AT, "metadata": {"track": 9041}}
+_MATCH = {"identity": "visitor-17", "score": 0.83, "sightings": [_SEEN | {"score": 0.83}]}
+_ASKED = {"modalities": ["rgb"], "skipped": []}
+_SUMMARY = {
+    "id": 31,
+    "identity": "visitor-17",
+    "sighting_count": 1,
+    "first_seen": _AT,
+    "last_seen": _AT,
+    "latest_sighting": 412,
+}
+_SENSOR = {"ti_polarity": "black-hot", "ti_palette": "grey"}
+_KEY = {"id": 2, "name": "gate", "roles": ["enrol"], "created_at": _AT, "revoked_at": None}
+_MODEL = "default@0123456789ab"
+_READY = {
+    "status": "ready",
+    "model": _MODEL,
+    "precision": "int8",
+    "devices": {"inference": "cpu", "index": "cpu"},
+}
+_ENTRY = {
+    "id": 5210,
+    "at": _AT,
+    "key_id": 3,
+    "operator": "desk-2",
+    "case": "2026-118",
+    "action": "search",
+    "verdict": "match",
+    "identity_ids": [31],
+    "sighting_ids": [412],
+    "subject_id": None,
+}
+
+EXAMPLES: dict[str, Any] = {
+    "Answer": {"verdict": "match", "matches": [_MATCH]} | _ASKED,
+    "Verification": {"verdict": "match"} | _MATCH | _ASKED,
+    "Embedding": {"embedding": [0.031, -0.052, 0.007], "model": _MODEL} | _ASKED,
+    "Sighting": _SIGHTING,
+    "Enrolment": _SIGHTING | {"skipped": []},
+    "Identity": _SUMMARY | {"sightings": [_SIGHTING]},
+    "NamedIdentity": {"identity": "visitor-18"},
+    "MergeTarget": {"into": "visitor-18"},
+    "CameraSensor": _SENSOR,
+    "Camera": {"camera": "gate"} | _SENSOR,
+    "KeyRequest": {"name": "gate", "roles": ["enrol"]},
+    "Key": _KEY,
+    "NewKey": _KEY | {"key": "tsk_..."},
+    "Page_Sighting_": {"items": [_SIGHTING], "next": "412"},
+    "Page_IdentitySummary_": {"items": [_SUMMARY], "next": None},
+    "Page_AuditEntry_": {"items": [_ENTRY], "next": "5210"},
+    "Health": {"status": "alive"},
+    "Readiness": _READY,
+    "State": _READY
+    | {
+        "version": "0.1.0",
+        "terms": "Research and evaluation only.",
+        "database": "sqlite",
+        "sightings": 412,
+        "identities": 31,
+        "centred": True,
+        "calibrated": False,
+        "keeps_crops": True,
+        "retention_days": 30,
+        "notice": None,
+        "roles": ["search"],
+    },
+}

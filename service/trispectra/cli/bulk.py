@@ -1,0 +1,78 @@
+"""Enrolling many sightings at once, so that a second run adds only what the first did not."""
+
+import hashlib
+import json
+from collections import Counter
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from datetime import tzinfo
+
+from tqdm import tqdm
+
+from trispectra.cli.sources import Source
+from trispectra.client import Client, ServiceError
+from trispectra.times import parse_time, to_datetime
+from trispectra_models.errors import InputError
+from trispectra_models.modalities import MODALITIES
+
+_AT_ONCE = 6
+_OF_ONE_SIGHTING = (400, 409, 413, 415, 422)
+"""Any other status would refuse the rest as well."""
+
+
+def enrol_all(client: Client, sources: Sequence[Source], zone: tzinfo | None) -> Counter[str]:
+    """Count those enrolled, those already there and those refused, and name each of the last."""
+    counts = Counter[str]()
+
+    def attempt(source: Source) -> tuple[str, list[str]]:
+        try:
+            return _enrol(client, source, zone)
+        except OSError as error:
+            return "refused", [f"{error.filename}: {error.strerror}"]
+        except (InputError, ServiceError) as error:
+            if isinstance(error, ServiceError) and error.status not in _OF_ONE_SIGHTING:
+                raise
+            return "refused", [str(error).removeprefix("Idempotency-Key: ")]
+
+    bar = tqdm(sources, unit="sighting", leave=False, delay=0.5, mininterval=0.5)
+    pool = ThreadPoolExecutor(_AT_ONCE)
+    try:
+        for source, (outcome, notes) in zip(bar, pool.map(attempt, sources), strict=True):
+            counts[outcome] += 1
+            for note in notes:
+                word = "Refused" if outcome == "refused" else "Left out of"
+                bar.write(f"{word} {source.place}: {note}", file=bar.fp)
+    finally:
+        pool.shutdown(cancel_futures=True)
+    return counts
+
+
+def _enrol(client: Client, source: Source, zone: tzinfo | None) -> tuple[str, list[str]]:
+    fields = source.fields
+    if source.fault:
+        raise InputError("row", source.fault)
+    if "identity" not in fields:
+        raise InputError("identity", "none is given")
+    try:
+        metadata = json.loads(fields.get("metadata", "{}")) | {}
+    except (ValueError, TypeError, RecursionError):
+        raise InputError("metadata", "must be a JSON object") from None
+    time = fields.get("captured_at")
+    if time and zone:
+        time = to_datetime(parse_time(time, "captured_at", zone)).isoformat()
+    crops = source.crops()
+    # Of the content and not of the paths, so that a folder that has moved is still recognised.
+    digest = hashlib.sha256(json.dumps(fields | {"captured_at": time}, sort_keys=True).encode())
+    for modality in MODALITIES:
+        for crop in crops[modality]:
+            digest.update(modality.encode() + getattr(crop, "frame", crop))
+    enrolled = client.enrol(
+        fields["identity"],
+        camera=fields.get("camera"),
+        captured_at=time,
+        metadata=metadata,
+        idempotency_key=digest.hexdigest(),
+        **crops,
+    )
+    notes = [f"{each.modality}: {each.detail}" for each in enrolled.skipped]
+    return "already there" if enrolled.replayed else "enrolled", notes

@@ -1,0 +1,82 @@
+"""`trispectra doctor`: what would really run here, found by running it."""
+
+import platform
+import shutil
+import subprocess
+import time
+from pathlib import Path
+from typing import Any
+
+import click
+
+from trispectra.cli import options, remote
+from trispectra_models.errors import SetupError, TrispectraError
+
+_DRIVER = "NVIDIA's driver, 525 or later"
+_TO_GPU = "pip uninstall onnxruntime faiss-cpu, then install Trispectra with the [gpu] extra"
+
+
+@click.command()
+@options.data
+@options.device
+def doctor(data: Path | None, device: Any) -> None:
+    """Say which runtime and devices are really in use, and how to fix a GPU set-up."""
+    from importlib.metadata import version
+
+    import numpy as np
+
+    from trispectra.devices import open_device
+    from trispectra.inference.self_check import check_index
+    from trispectra.settings import Settings
+    from trispectra_models.bundle import SHIPPED, Bundle
+    from trispectra_models.runtime import BUILDS, installed_build
+
+    def say(what: str, finding: str) -> None:
+        click.echo(f"{what:<12}{finding}")
+
+    say("Trispectra", f"{version('trispectra')} on Python {platform.python_version()}")
+    build, settings, gpu = installed_build(), Settings.load(data=data), _gpu()
+    say("Runtime", f"the [{build}] extra: " + ", ".join(f"{n} {version(n)}" for n in BUILDS[build]))
+    say("GPU", gpu or "none found by nvidia-smi")
+    own = settings.data / "bundle"
+    bundle = Bundle.open(settings.model or (own if own.exists() else SHIPPED))
+    say("Model", bundle.label)
+    try:
+        chosen = open_device(bundle, device, settings.workers)
+    except SetupError:
+        say("To fix", _advice(build, gpu))
+        raise
+    check_index(chosen.new_index)
+    crop = np.random.default_rng(0).integers(0, 256, (*bundle.manifest.size, 3), np.uint8)
+    times = []
+    for _ in range(10):
+        started = time.perf_counter()
+        chosen.embedder.embed([{bundle.manifest.modalities[0]: [crop]}])
+        times.append(1000 * (time.perf_counter() - started))
+    say("Inference", f"{chosen.name}, {chosen.precision}: {min(times):.1f} ms for one crop")
+    say("Index", f"FAISS on {chosen.name}" if settings.index == "faiss" else "pgvector")
+    say("Workers", str(chosen.workers))
+    try:
+        with remote.connect(retries=0, data=data) as client:
+            state = client.status()
+        devices = f"inference on {state.devices.inference}, index on {state.devices.index}"
+        say("Service", f"{state.model}, {devices}, {state.sightings} sightings")
+    except TrispectraError as error:
+        say("Service", f"not asked ({error})")
+    if chosen.name == "cpu" and device != "cpu":
+        say("For a GPU", _advice(build, gpu))
+
+
+def _gpu() -> str | None:
+    if not shutil.which("nvidia-smi"):
+        return None
+    query = ["nvidia-smi", "--query-gpu=name,driver_version", "--format=csv,noheader"]
+    result = subprocess.run(query, capture_output=True, text=True)
+    return None if result.returncode else "; ".join(result.stdout.splitlines())
+
+
+def _advice(build: str, gpu: str | None) -> str:
+    steps = [] if gpu else [f"install {_DRIVER} (and for Docker, NVIDIA's container toolkit)"]
+    if build == "cpu":
+        steps.append(_TO_GPU)
+    return "; ".join(steps) or f"check that CUDA_VISIBLE_DEVICES hides no card, and for {_DRIVER}"

@@ -1,0 +1,167 @@
+"""Enrolling and searching through a running service."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
+
+import click
+
+from trispectra.cli import options, remote
+from trispectra_models.modalities import MODALITIES, Modality
+
+if TYPE_CHECKING:
+    from trispectra.client import Client
+    from trispectra.schemas import Skipped
+
+_rate = click.option(
+    "--false-match-rate",
+    type=float,
+    metavar="SHARE",
+    help="The share of strangers that may match.  [default: 0.01]",
+)
+_source_camera = click.option("--source-camera", help="Use what is declared for this camera.")
+
+
+@click.command()
+@click.argument("paths", nargs=-1, type=click.Path(path_type=Path, exists=True))
+@click.option("--identity", help="Whose the files are.")
+@remote.crop_options
+@click.option("--camera", help="The camera that saw them.")
+@click.option("--captured-at", metavar="TIME", help="ISO 8601 or epoch seconds.  [default: now]")
+@click.option("--metadata", metavar="JSON")
+@click.option(
+    "--modality", type=click.Choice(MODALITIES), default="rgb", help="Of files that do not say."
+)
+@click.option(
+    "--part",
+    type=click.Choice(["gallery", "train", "query", "all"]),
+    help="Of a data set that is split.  [default: gallery]",
+)
+@click.option("--time-zone", metavar="ZONE", help="For times without one, such as Europe/Berlin.")
+@click.option("--encoding", help="Of a manifest that is not Unicode, such as cp1252.")
+@remote.with_client
+def enroll(
+    client: "Client",
+    paths: tuple[Path, ...],
+    modality: Modality,
+    part: str | None,
+    time_zone: str | None,
+    encoding: str | None,
+    **given: Any,
+) -> None:
+    """Enrol files, folders or CSV manifests. Running it again makes no duplicates.
+
+    \b
+    trispectra enroll --identity visitor-17 --rgb day.jpg --ti heat.png   one sighting
+    trispectra enroll --identity visitor-17 a.jpg b.jpg                   one for each file
+    trispectra enroll people/                      IDENTITY/{rgb,ni,ti}/CAMERA_NAME.jpg
+    trispectra enroll sightings.csv                columns identity, rgb, ni, ti, camera, ...
+    """
+    from trispectra.cli import bulk, manifest, sources
+
+    try:
+        zone = ZoneInfo(time_zone) if time_zone else None
+    except (ZoneInfoNotFoundError, ValueError):
+        raise click.ClickException(f"--time-zone: there is no zone {time_zone}") from None
+    named = sources.from_options(given)
+    found = [named] if named.files else []
+    for path in paths:
+        if path.is_dir():
+            found += sources.from_folder(path, modality, part)
+        elif path.suffix.lower() in (".csv", ".tsv", ".txt"):
+            rows, ignored = manifest.read_manifest(path, encoding)
+            if ignored:
+                click.echo(f"Ignoring the columns {', '.join(ignored)} of {path}", err=True)
+            found += rows
+        else:
+            found += sources.from_files([path], modality)
+    if not found:
+        raise click.ClickException("nothing to enrol: name files, a folder or a CSV manifest")
+    found = [each._replace(fields=named.fields | each.fields) for each in found]
+    if not any("identity" in each.fields for each in found):
+        raise click.ClickException("say whose the files are with --identity")
+    counts = bulk.enrol_all(client, found, zone)
+    click.echo(", ".join(f"{counts[n]} {n}" for n in ("enrolled", "already there", "refused")))
+    if counts["refused"]:
+        raise SystemExit(1)
+
+
+@click.command()
+@click.argument("crops", nargs=-1, type=options.FILE)
+@remote.crop_options
+@click.option("--sighting", type=int, metavar="ID", help="Search by a stored sighting instead.")
+@click.option("-k", "--k", type=int, default=10, help="How many identities to show.  [default: 10]")
+@click.option("--camera", multiple=True, help="Search only this camera. Repeats.")
+@click.option("--since", metavar="TIME")
+@click.option("--until", metavar="TIME")
+@_rate
+@_source_camera
+@remote.as_json
+@click.option("--sheet", type=options.PATH, metavar="IMAGE", help="Also write a contact sheet.")
+@remote.with_client
+def query(
+    client: "Client", crops: tuple[Path, ...], as_json: bool, sheet: Path | None, **given: Any
+) -> None:
+    """Rank the gallery's identities against crops. Those named without an option are RGB."""
+    from trispectra.cli import sources
+
+    names = "sighting", "k", "camera", "since", "until", "false_match_rate", "source_camera"
+    asked = {name: given.pop(name) for name in names}
+    sent = sources.from_options(given | {"rgb": given["rgb"] + crops}).crops()
+    answer = client.query(**asked, **sent)
+    if as_json:
+        remote.print_json(answer)
+    elif not answer.matches:
+        click.echo("No match: the gallery has no sighting to compare with.")
+    else:
+        _note(answer.skipped)
+        best = answer.matches[0].identity
+        click.echo(f"Match: {best}" if answer.verdict == "match" else "No match. The nearest are:")
+        rows = [
+            (
+                n,
+                each.identity,
+                f"{each.score:.3f}",
+                s.id,
+                "+".join(s.modalities),
+                s.camera,
+                s.captured_at,
+            )
+            for n, each in enumerate(answer.matches, 1)
+            for s in each.sightings[:1]
+        ]
+        header = "Rank", "Identity", "Score", "Sighting", "Modalities", "Camera", "Captured"
+        remote.print_table(header, rows)
+    if sheet:
+        from trispectra.cli.sheet import write_sheet
+
+        write_sheet(sheet, client, sent, asked["sighting"], answer)
+
+
+@click.command()
+@click.argument("identity")
+@click.argument("crops", nargs=-1, type=options.FILE)
+@remote.crop_options
+@_rate
+@_source_camera
+@remote.as_json
+@remote.with_client
+def verify(
+    client: "Client", identity: str, crops: tuple[Path, ...], as_json: bool, **given: Any
+) -> None:
+    """Check crops against one identity."""
+    from trispectra.cli import sources
+
+    asked = {name: given.pop(name) for name in ("false_match_rate", "source_camera")}
+    sent = sources.from_options(given | {"rgb": given["rgb"] + crops}).crops()
+    answer = client.verify(identity, **asked, **sent)
+    if as_json:
+        return remote.print_json(answer)
+    _note(answer.skipped)
+    word = "Match" if answer.verdict == "match" else "No match"
+    return click.echo(f"{word}: {answer.identity}, score {answer.score:.3f}")
+
+
+def _note(skipped: "list[Skipped]") -> None:
+    for each in skipped:
+        click.echo(f"Left out {each.modality}: {each.detail}", err=True)

@@ -1,0 +1,129 @@
+"""The commands that open a gallery themselves. A SQLite gallery must not be served meanwhile."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from trispectra.cli import options, remote
+from trispectra_models.errors import SetupError
+
+if TYPE_CHECKING:
+    from trispectra.settings import Settings
+
+
+@click.command()
+@click.argument("destination", type=options.PATH)
+@options.data
+def backup(destination: Path, data: Path | None) -> None:
+    """Copy the gallery into a new folder, even while it is served."""
+    click.echo(f"Backed up {_copy(_data_folder(data), destination)} sightings to {destination}")
+
+
+@click.command()
+@click.argument("source", type=options.PATH, metavar="BACKUP")
+@options.data
+def restore(source: Path, data: Path | None) -> None:
+    """Restore a backup into a data folder that is new or empty."""
+    folder = _data_folder(data)
+    click.echo(f"Restored {_copy(source, folder)} sightings to {folder}")
+
+
+@click.command()
+@options.data
+@click.option("--dry-run", is_flag=True, help="Print the figures, and change nothing.")
+def calibrate(data: Path | None, dry_run: bool) -> None:
+    """Fit scores and verdicts to this site, from the gallery's own identities."""
+    from trispectra.gallery.ledger import Ledger
+    from trispectra.maintenance import calibrating
+
+    with Ledger.open(_own_model(data=data)) as ledger:
+        report = calibrating.calibrate(ledger, dry_run=dry_run)
+    click.echo(
+        f"{report.sightings} sightings of {report.identities} identities, held back in turn:"
+    )
+    sides = [
+        [*(f"{n:.1f}" for n in accuracy), *(f"{share:.1%}" for share in rates)]
+        for accuracy, rates in (
+            (report.before, report.rates_before),
+            (report.after, report.rates_after),
+        )
+    ]
+    names = "mAP", "Rank-1", "Strangers who match", "Known people matched"
+    remote.print_table(("", "Before", "After"), zip(names, *sides, strict=True))
+    kept = [each for each in (report.change, "thresholds" * report.thresholds_kept) if each]
+    if not kept:
+        click.echo("Nothing helped, so nothing was changed.")
+    else:
+        click.echo(f"{'Would keep' if dry_run else 'Kept'}: {'; '.join(kept)}.")
+
+
+@click.command()
+@options.data
+@click.option("--model", type=options.PATH, metavar="BUNDLE", help="[default: the shipped one]")
+@options.device
+def reembed(data: Path | None, model: Path | None, device: Any) -> None:
+    """Move the gallery to another model, from its stored crops. The same command resumes."""
+    from trispectra.devices import open_device
+    from trispectra.gallery.ledger import Ledger
+    from trispectra.maintenance import reembedding
+    from trispectra.settings import Settings
+    from trispectra_models.bundle import SHIPPED, Bundle
+
+    target = Bundle.open(Settings.load(model=model).model or SHIPPED)
+    settings = _own_model(data=data)
+    with Ledger.open(settings) as ledger:
+        if ledger.bundle.fingerprint == target.fingerprint:
+            return click.echo(f"The gallery uses {target.label} already.")
+        count = reembedding.reembed(ledger, open_device(target, device, settings.workers))
+    return click.echo(f"Moved {count} sightings to {target.label}. Run `calibrate` for it.")
+
+
+@click.command()
+@click.argument("destination", type=options.PATH)
+@options.data
+def export(destination: Path, data: Path | None) -> None:
+    """Write the gallery's crops to a new folder, as a data set to fine-tune on."""
+    from trispectra.gallery.ledger import Ledger
+    from trispectra.maintenance.exporting import export_crops
+
+    with Ledger.open(_own_model(data=data)) as ledger:
+        click.echo(f"Wrote {export_crops(ledger, destination)} crops to {destination}")
+
+
+@click.command("copy-to-postgres")
+@click.argument("url", required=False)
+@options.data
+def copy_to_postgres(url: str | None, data: Path | None) -> None:
+    """Copy a SQLite gallery into an empty database: URL, or else TRISPECTRA_DATABASE_URL."""
+    from trispectra.gallery.ledger import Ledger
+    from trispectra.maintenance.transfer import transfer
+
+    settings = _own_model(data=data, database_url=url)
+    if not settings.database_url:
+        raise SetupError("name the database, or set TRISPECTRA_DATABASE_URL")
+    with (
+        Ledger.open(settings.model_copy(update={"database_url": None})) as source,
+        Ledger.open(settings.model_copy(update={"model": source.bundle.path})) as target,
+    ):
+        click.echo(f"Copied {transfer(source, target)} sightings. {settings.data} is unchanged.")
+
+
+def _own_model(**given: Any) -> "Settings":
+    from trispectra.settings import Settings
+
+    return Settings.load(**given).model_copy(update={"model": None})
+
+
+def _data_folder(given: Path | None) -> Path:
+    settings = _own_model(data=given)
+    if settings.database_url:
+        raise SetupError("TRISPECTRA_DATABASE_URL is set: use pg_dump and pg_restore instead")
+    return settings.data
+
+
+def _copy(source: Path, target: Path) -> int:
+    from trispectra.gallery.folder import DataFolder
+    from trispectra.maintenance.backup import copy_gallery
+
+    return copy_gallery(DataFolder(source), DataFolder(target))

@@ -1,0 +1,76 @@
+"""Sightings that the command line is to send: from options, loose files or a data set's folder."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from pydantic import TypeAdapter, ValidationError
+
+from trispectra.client import Boxed
+from trispectra.fields import BoxText
+from trispectra_models.errors import InputError
+from trispectra_models.modalities import MODALITIES, Modality
+from trispectra_training.datasets import read_dataset
+from trispectra_training.datasets.folders import images, subfolders
+
+_BOX: TypeAdapter[Any] = TypeAdapter(BoxText)
+
+
+class Source(NamedTuple):
+    place: str
+    """Names it in a message."""
+    files: Mapping[Modality, Sequence[Path]]
+    fields: dict[str, str]
+    """As the API's form names them."""
+    fault: str | None = None
+
+    def crops(self) -> dict[str, Any]:
+        """The client's arguments for its crops, with the files read."""
+        crops: dict[str, Any] = {n: self.fields.get(n) for n in ("ti_polarity", "ti_palette")}
+        for modality in MODALITIES:
+            files = [path.read_bytes() for path in self.files.get(modality, ())]
+            crops[modality] = files
+            if text := self.fields.get(field := f"{modality}_box"):
+                if not files:
+                    raise InputError(field, f"there is no {modality} frame for it")
+                try:
+                    crops[modality] = [Boxed(file, _BOX.validate_python(text)) for file in files]
+                except ValidationError as error:
+                    raise InputError(field, str(error.errors()[0]["ctx"]["error"])) from None
+        return crops
+
+
+def from_options(given: dict[str, Any]) -> Source:
+    """Of `crop_options`, and any other fields in `given`."""
+    files = {modality: given[modality] for modality in MODALITIES if given[modality]}
+    fields = {name: value for name, value in given.items() if name not in MODALITIES and value}
+    place = ", ".join(str(path) for paths in files.values() for path in paths)
+    return Source(place, files, fields)
+
+
+def from_files(paths: Sequence[Path], modality: Modality) -> list[Source]:
+    return [Source(str(path), {modality: [path]}, {}) for path in paths]
+
+
+def from_folder(folder: Path, modality: Modality, part: str | None) -> list[Source]:
+    """By default a data set gives its gallery, or its training crops if it has none."""
+    if images(folder) and not subfolders(folder):
+        return from_files(images(folder), modality)
+    dataset = read_dataset(folder)
+    trials = [trial for protocol in dataset.protocols for trial in protocol.trials]
+    parts = {
+        "train": list(dataset.train),
+        "gallery": [record for trial in trials for record in trial.gallery],
+        "query": [record for trial in trials for record in trial.queries],
+    }
+    parts["all"] = [record for records in parts.values() for record in records]
+    sources = {}
+    for record in parts[part] if part else parts["gallery"] or parts["train"]:
+        first = next(iter(record.paths.values()))
+        # Where file names tell no camera, a data set lets each name stand for one.
+        camera = {} if record.camera == first.stem else {"camera": record.camera}
+        files = {name: [path] for name, path in record.paths.items()}
+        if first.parent.name == record.identity and list(files) == ["rgb"]:
+            files = {modality: [first]}
+        sources[first] = Source(str(first), files, {"identity": record.identity} | camera)
+    return list(sources.values())

@@ -1,0 +1,128 @@
+"""The sightings of one modality set: their rows, their vectors and the finder over them.
+
+A finder cannot filter or forget. So erased rows are masked until it is rebuilt, and a search
+fetches until enough identities pass, or scores the passing rows directly where they are few.
+"""
+
+from collections.abc import Callable, Sequence
+from concurrent.futures import Future
+from typing import NamedTuple
+
+import numpy as np
+
+from trispectra.index.finders import Finder
+from trispectra.index.rows import Entry, Rows
+from trispectra.index.search import Found, Numbers, Want, cut
+from trispectra.index.vectors import Vectors
+from trispectra_models.layout import Floats
+
+_CHUNK = 2048
+_FETCH_AN_IDENTITY = 16
+_DEEP = 4096
+"""A rough search that has enough identities stops here, however many rows nearly tie."""
+_SAMPLED_ROWS = 1024
+
+
+class Rebuilt(NamedTuple):
+    finder: Finder
+    kept: Numbers
+    """The positions that it covers, of the first `rows`."""
+    rows: int
+
+
+class Partition:
+    def __init__(self, rows: Rows, vectors: Vectors) -> None:
+        self.rows, self.vectors = rows, vectors
+        self.finder: Finder | None = None
+        self.built_from = 0
+        """How many rows there were when the finder was made."""
+        self.rebuilding: Future[Rebuilt] | None = None
+
+    def __len__(self) -> int:
+        return self.rows.count - self.rows.dead
+
+    def add(self, entries: Sequence[Entry], vectors: Floats) -> None:
+        slots = self.vectors.put(np.array([entry[0] for entry in entries]), vectors)
+        self.rows.append(entries, slots)
+        if self.finder:
+            self.finder.add(vectors)
+
+    def remove(self, ids: Sequence[int]) -> None:
+        if len(positions := self.rows.find(ids)):
+            self.rows["alive"][positions] = False
+            self.rows.dead += len(positions)
+            self.vectors.wipe(self.rows["slot"][positions])
+
+    def move(self, ids: Sequence[int], identity_id: int) -> None:
+        self.rows["identity"][self.rows.find(ids)] = identity_id
+
+    def plan_rebuild(self, new: Callable[[Floats], Finder], sampled: int) -> Callable[[], Rebuilt]:
+        """A job that any thread may run while this partition goes on changing."""
+        kept, count = np.flatnonzero(self.rows["alive"]), self.rows.count
+        slots = self.rows["slot"][kept]
+
+        def rebuild() -> Rebuilt:
+            chosen = np.random.default_rng(0).choice(slots, min(sampled, len(slots)), replace=False)
+            finder = new(self.vectors.get(chosen))
+            self._fill(finder, slots)
+            return Rebuilt(finder, kept, count)
+
+        return rebuild
+
+    def install(self, rebuilt: Rebuilt) -> None:
+        since = np.arange(rebuilt.rows, self.rows.count)
+        self._fill(rebuilt.finder, self.rows["slot"][since])
+        self.rows.keep(np.concatenate([rebuilt.kept, since]))
+        self.finder, self.built_from, self.rebuilding = rebuilt.finder, len(rebuilt.kept), None
+
+    def search(self, probes: Floats, wants: Sequence[Want]) -> list[Found]:
+        finder, count = self.finder, self.rows.count
+        assert finder
+        slack, found = finder.slack(probes), dict[int, Found]()
+        most = min(finder.most, count)
+        pending = {n: fetch for n, want in enumerate(wants) if (fetch := self._plan(want, most))}
+        while pending:
+            fetch, asked = max(pending.values()), list(pending)
+            for n, guesses, rows in zip(asked, *finder.search(probes[asked], fetch), strict=True):
+                ceilings = guesses if slack is None else guesses + slack[n]
+                keep = self.rows.passing(wants[n].search, rows) & (ceilings >= wants[n].floor)
+                known = guesses[keep] if slack is None else None
+                best = self._best(probes[n], rows[keep], wants[n], known)
+                enough = best.floor > wants[n].floor
+                if fetch == count or ceilings[-1] <= best.floor or (enough and fetch >= _DEEP):
+                    found[n] = best
+            deeper = min(4 * fetch, most)
+            pending = {n: deeper for n in asked if n not in found and fetch < most}
+        for n, want in enumerate(wants):
+            if n not in found:
+                passing = np.flatnonzero(self.rows.passing(want.search, slice(None)))
+                found[n] = self._best(probes[n], passing, want)
+        return [found[n] for n in range(len(wants))]
+
+    def _plan(self, want: Want, most: int) -> int:
+        """How many rows to fetch first, or 0 if scoring those that pass is quicker."""
+        fetch = _FETCH_AN_IDENTITY * want.identities
+        if not want.search.narrowed:
+            return min(fetch, most)
+        stride = self.rows.count // _SAMPLED_ROWS | 1
+        share = float(self.rows.passing(want.search, slice(None, None, stride)).mean())
+        if share * self.rows.count <= fetch / max(share, 1e-9) or fetch > share * most:
+            return 0
+        return min(round(fetch / share), most)
+
+    def _best(
+        self, probe: Floats, positions: Numbers, want: Want, cosines: Floats | None = None
+    ) -> Found:
+        """Without `cosines`, which come best first, the rows are scored from their vectors."""
+        if cosines is None:
+            slots, cosines = self.rows["slot"][positions], np.empty(len(positions), np.float32)
+            for start in range(0, len(slots), 256):
+                cosines[start : start + 256] = self.vectors.get(slots[start : start + 256]) @ probe
+            order = np.argsort(-cosines)
+            positions, cosines = positions[order], cosines[order]
+        end, floor = cut(cosines, self.rows["identity"][positions], want)
+        return self.rows.found(positions[:end], cosines[:end], floor)
+
+    def _fill(self, finder: Finder, slots: Numbers) -> None:
+        for start in range(0, len(slots), _CHUNK):
+            finder.add(self.vectors.get(slots[start : start + _CHUNK]))

@@ -1,0 +1,47 @@
+"""The gallery's crops as plain folders, to fine-tune on."""
+
+from pathlib import Path
+
+from PIL import Image
+from tqdm import tqdm
+
+from trispectra.errors import StoreError
+from trispectra.gallery import stored
+from trispectra.gallery.ledger import Ledger
+from trispectra_models.crops import Sensor, lossless, read_crop
+from trispectra_models.images import extension
+
+
+def export_crops(ledger: Ledger, target: Path) -> int:
+    """Write IDENTITY/MODALITY/CAMERA_SIGHTING-FRAME files, all named by numbers. Count them."""
+    if target.exists() and any(target.iterdir()):
+        raise StoreError(f"{target} is not empty, and nothing is ever overwritten")
+    target.mkdir(mode=0o700, parents=True, exist_ok=True)
+    cameras: dict[str | None, int] = {}
+    after = written = 0
+    with tqdm(unit="sighting", leave=False, delay=1, disable=None) as bar:
+        while True:
+            with ledger.writing() as tx:
+                rows = next(stored.in_chunks(tx.db, stored.SEALED, after=after, size=256), ())
+                if not rows:
+                    return written
+                uploads = [upload for _, _, upload in stored.uploads(tx.db, rows)]
+                tx.audit("export", [row.identity_id for row in rows], [row.id for row in rows])
+            for row, upload in zip(rows, uploads, strict=True):
+                camera = cameras.setdefault(row.camera, len(cameras) + 1)
+                for modality, frames in upload.frames.items():
+                    folder = target / str(row.identity_id) / modality
+                    folder.mkdir(parents=True, exist_ok=True)
+                    for frame, (file, _) in enumerate(frames):
+                        if modality == "ti" and upload.sensor != Sensor():
+                            file = _white_hot(file, upload.sensor)
+                        name = f"c{camera}_{row.id}-{frame}.{extension(file, modality)}"
+                        (folder / name).write_bytes(file)
+                        written += 1
+            after = rows[-1].id
+            bar.update(len(rows))
+
+
+def _white_hot(file: bytes, sensor: Sensor) -> bytes:
+    """A folder has nowhere to say what was declared of a sensor."""
+    return lossless(Image.fromarray(read_crop(file, "ti", None, sensor)[..., 0]))

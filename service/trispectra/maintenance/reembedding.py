@@ -1,0 +1,129 @@
+"""Moving a gallery to another bundle, from its stored crops.
+
+New descriptors gather in a table of their own, so a run resumes, and the gallery serves with its
+old ones until one last commit swaps them all.
+"""
+
+import shutil
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+from typing import Any
+
+from sqlalchemy import Connection, delete, exists, func, insert, select, update
+from tqdm import tqdm
+
+from trispectra.devices import Device
+from trispectra.errors import ConflictError
+from trispectra.gallery import bundles, facts, stored, vector_tables
+from trispectra.gallery.centring import keep_centred
+from trispectra.gallery.ledger import Ledger
+from trispectra.gallery.seals import Seal
+from trispectra.gallery.tables import crops, next_descriptors, seals, sightings
+from trispectra.gallery.transaction import Transaction
+from trispectra.inference.decoding import Upload, decode
+from trispectra.inference.pipeline import embed_finite
+from trispectra_models.adaptation import Adaptation
+from trispectra_models.bundle import Bundle
+from trispectra_models.errors import InputError
+from trispectra_models.modalities import MODALITY_SETS, set_name
+from trispectra_models.scorer import Scorer
+
+_A_COMMIT = 256
+_WAITING = select(sightings.c.id, seals.c.secret).select_from(stored.WITH_SEALS).where(
+    ~exists().where(next_descriptors.c.sighting_id == sightings.c.id)
+)  # fmt: skip
+
+
+def reembed(ledger: Ledger, device: Device) -> int:
+    """Returns how many sightings the gallery holds."""
+    target = device.embedder.bundle
+    with ledger.writing() as tx:
+        _require_crops(tx.db)
+        if facts.read(tx.db, "next_model") != target.fingerprint:
+            tx.db.execute(delete(next_descriptors))
+            facts.write(tx.db, "next_model", target.fingerprint)
+        total, done = (_count(tx.db, table) for table in (sightings, next_descriptors))
+    if not ledger.database.shared:
+        ledger.folder.stage(target)
+    bar = tqdm(total=total, initial=done, unit="sighting", leave=False, delay=1, disable=None)
+    with bar, ThreadPoolExecutor(device.workers) as pool:
+        after = 0
+        while True:
+            with ledger.reading() as db:
+                waiting = _read(db, after)
+            size = max(device.batch, 16)
+            batches = [waiting[start : start + size] for start in range(0, len(waiting), size)]
+            made = [row for rows in pool.map(partial(_embed, device), batches) for row in rows]
+            with ledger.writing() as tx:
+                # Replicas may have enrolled or erased in the meantime.
+                if not waiting and not _read(tx.db, after):
+                    total = _switch(ledger, tx, target)
+                    break
+                ids = [row["sighting_id"] for row in made]
+                left = set(tx.db.scalars(select(sightings.c.id).where(sightings.c.id.in_(ids))))
+                if left:
+                    kept = [row for row in made if row["sighting_id"] in left]
+                    tx.db.execute(insert(next_descriptors), kept)
+            after = max(ids, default=after)
+            bar.update(len(made))
+    if not ledger.database.shared:
+        ledger.folder.keep(target)
+        shutil.rmtree(ledger.folder.index, ignore_errors=True)
+    return total
+
+
+def _count(db: Connection, table: Any) -> int:
+    return db.execute(select(func.count()).select_from(table)).scalar_one()
+
+
+def _require_crops(db: Connection) -> None:
+    bare = select(sightings.c.id).where(~exists().where(crops.c.sighting_id == sightings.c.id))
+    if count := _count(db, bare.subquery()):
+        raise ConflictError(
+            f"{count} sightings, such as {db.scalar(bare)}, were enrolled with no crops kept; "
+            "erase them first, and enrol them again afterwards"
+        )
+
+
+def _read(db: Connection, after: int) -> list[tuple[int, Seal, Upload]]:
+    rows = next(stored.in_chunks(db, _WAITING, after=after, size=_A_COMMIT), ())
+    return list(stored.uploads(db, rows))
+
+
+def _embed(device: Device, batch: list[tuple[int, Seal, Upload]]) -> list[dict[str, Any]]:
+    decoded = []
+    for sighting_id, _, upload in batch:
+        try:
+            decoded.append(decode(upload, device.embedder.bundle.manifest).crops)
+        except InputError as error:
+            raise ConflictError(
+                f"the new model cannot take sighting {sighting_id} ({error}); erase it, or choose "
+                "another model. The gallery is unchanged"
+            ) from None
+    return [
+        {
+            "sighting_id": sighting_id,
+            "modalities": set_name(descriptor.modalities),
+            "descriptor": seal.close(stored.pack(descriptor.vector)),
+        }
+        for (sighting_id, seal, _), descriptor in zip(
+            batch, embed_finite(device.embedder, decoded), strict=True
+        )
+    ]
+
+
+def _switch(ledger: Ledger, tx: Transaction, target: Bundle) -> int:
+    if facts.read(tx.db, "next_model") != target.fingerprint:
+        raise ConflictError("another `reembed` has started on this gallery; let it finish")
+    new = next_descriptors.c
+    swap = update(sightings).where(sightings.c.id == new.sighting_id)
+    tx.db.execute(swap.values(modalities=new.modalities, descriptor=new.descriptor))
+    tx.db.execute(delete(next_descriptors))
+    bundles.adopt(tx.db, ledger.database, target)
+    facts.write(tx.db, "next_model", None)
+    facts.adapt(tx, Adaptation())
+    keep_centred(tx, Scorer(target), map(set_name, MODALITY_SETS))
+    if ledger.database.shared and vector_tables.exist(tx.db):
+        vector_tables.drop(tx.db)  # The first replica to start makes them for the new sizes.
+    tx.audit("reembed")
+    return _count(tx.db, sightings)

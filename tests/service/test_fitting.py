@@ -1,0 +1,174 @@
+"""Calibrating, re-embedding and exporting a gallery."""
+
+import re
+import shutil
+import sqlite3
+from contextlib import closing
+
+import numpy as np
+import pytest
+from alembic import command
+from alembic.config import Config
+from PIL import ImageOps
+
+from tests.descriptors import fill, low_rank, units
+from tests.figures import crop, crops, draw, encode
+from tests.serving import in_thread, run_command
+from trispectra.devices import open_device
+from trispectra.gallery.databases.sqlite import Sqlite
+from trispectra.gallery.folder import DataFolder
+from trispectra.gallery.ledger import Ledger
+from trispectra.maintenance import reembedding
+from trispectra.settings import Settings
+from trispectra_models.bundle import SHIPPED, Bundle
+from trispectra_models.crops import read_crop
+from trispectra_models.embedder import Descriptor
+from trispectra_training.datasets import read_dataset
+
+BUNDLE = Bundle.open(SHIPPED)
+
+
+def site(people, camera_bias):
+    """Six sightings each, under three cameras that add something of their own."""
+    rng = np.random.default_rng(0)
+    persons, cameras = low_rank(rng, people), low_rank(rng, 3, seed=1)
+    return [
+        (f"p{p}", f"c{n % 3}", Descriptor(("rgb",), units(vector)))
+        for p, person in enumerate(persons)
+        for n in range(6)
+        for vector in [person + 0.8 * low_rank(rng, 1)[0] + camera_bias * cameras[n % 3]]
+    ]
+
+
+def figures(result, row):
+    assert result.returncode == 0, result.stderr
+    return tuple(map(float, re.search(rf"{row} +([\d.]+)%? +([\d.]+)", result.stdout).groups()))
+
+
+@pytest.mark.contract
+def test_calibrating_takes_out_the_cameras_and_the_service_uses_it(data, place, serve):
+    fill({"data": data} | place, site(45, camera_bias=2))
+
+    assert "Would keep" in run_command("calibrate", "--dry-run", data=data, **place).stdout
+    with serve() as api:
+        assert not api.ok("GET", "/status")["calibrated"]
+        worst = api.ask(sighting=1, camera="c1")["matches"][0]["score"]
+    result = run_command("calibrate", data=data, **place)
+    before, after = figures(result, "mAP")
+    assert after > before + 20
+    assert figures(result, "Strangers who match")[1] <= 3
+    with serve() as api:
+        assert api.ok("GET", "/status")["calibrated"]
+        best = api.ask(sighting=1, camera="c1")["matches"][0]
+        assert (best["identity"], best["score"] > worst + 0.2) == ("p0", True)
+
+
+def test_calibrating_keeps_no_projection_that_does_not_help(data):
+    fill({"data": data}, site(45, camera_bias=0))
+    result = run_command("calibrate", data=data)
+    assert len(set(figures(result, "mAP"))) == 1
+    assert "projection" not in result.stdout
+
+
+def test_calibrating_refuses_too_little_and_makes_no_gallery(data):
+    assert "holds no gallery" in run_command("calibrate", data=data).stderr
+    assert not data.exists()
+    fill({"data": data}, site(10, camera_bias=1))
+    result = run_command("calibrate", data=data)
+    assert (result.returncode, "the gallery has 10" in result.stderr) == (1, True)
+
+
+def stock(api):
+    api.enrol_people(14, ["rgb", "ti"])
+    api.enrol("track", [("rgb", crop(20, view=view)) for view in range(3)])
+    api.enrol("black", {"ti": encode(ImageOps.invert(draw(21, "ti")))}, ti_polarity="black-hot")
+
+
+@pytest.mark.contract
+def test_reembedding_resumes_keeps_ids_and_leaves_the_old_gallery_whole(
+    data, place, serve, other_bundle, monkeypatch
+):
+    with serve(model=other_bundle.path) as api:
+        stock(api)
+        old = api.ask(crops(3, view=1))
+    embed, batches = reembedding._embed, []
+
+    def dying(device, batch):
+        batches.append(len(batch))
+        return embed(device, batch) if len(batches) != 3 else 1 / 0
+
+    def reembed():
+        with Ledger.open(Settings(data=data, **place)) as ledger:
+            return reembedding.reembed(ledger, open_device(BUNDLE, place["device"]))
+
+    monkeypatch.setattr(reembedding, "_A_COMMIT", 4)
+    monkeypatch.setattr(reembedding, "_embed", dying)
+    with pytest.raises(ZeroDivisionError):
+        reembed()
+    with serve() as api:
+        assert api.ask(crops(3, view=1)) == old
+        api.ok("DELETE", "/identities/p0")
+        api.enrol("since", crops(22))
+        listed = api.pages("/gallery")
+    assert (reembed(), sum(batches[3:])) == (16, 9)
+    with serve() as api:
+        assert api.ok("GET", "/readyz")["model"] == BUNDLE.label
+        assert api.pages("/gallery") == listed
+        track = [("rgb", crop(20, view=view)) for view in range(3)]
+        for name, files in {"track": track, "black": crops(21, ["ti"]), "since": crops(22)}.items():
+            best = api.ask(files)["matches"][0]
+            assert (best["identity"], best["score"]) == (name, pytest.approx(1, abs=0.01))
+
+
+def test_an_older_default_keeps_serving_and_start_up_offers_reembed(spawn, data, other_bundle):
+    with spawn(model=other_bundle.path) as api:
+        api.enrol_people(2)
+    with spawn() as api:
+        assert api.ok("GET", "/readyz")["model"] == other_bundle.label
+        assert "trispectra reembed" in api.log.read_text()
+    assert "Moved 2 sightings" in run_command("reembed", data=data).stdout
+    # As a kill between the last commit and the exchange of the folders would leave it.
+    (data / "bundle").rename(data / "bundle.next")
+    shutil.copytree(other_bundle.path, data / "bundle")
+    with spawn() as api:
+        assert "reembed" not in api.log.read_text()
+        assert api.ranked(crops(1))[0] == "p1"
+    assert Bundle.open(data / "bundle").label == BUNDLE.label
+    assert "already" in run_command("reembed", data=data).stdout
+
+
+def test_reembedding_refuses_sightings_without_crops(serve, data, other_bundle):
+    with serve(keep_crops=False) as api:
+        api.enrol_people(2)
+    result = run_command("reembed", "--model", other_bundle.path, data=data)
+    assert "2 sightings, such as 1, were enrolled with no crops" in result.stderr
+
+
+def test_an_exported_gallery_is_a_data_set_without_names(serve, data, tmp_path):
+    with serve() as api:
+        stock(api)
+    assert "32 crops" in run_command("export", tmp_path / "set", data=data).stdout
+    records = read_dataset(tmp_path / "set").train
+    assert (len(records), len({each.identity for each in records})) == (18, 16)
+    assert all(each.identity.isdecimal() for each in records)
+    (black,) = (each.paths["ti"] for each in records if each.modalities == ("ti",))
+    found, wanted = (read_crop(f, "ti", None) for f in (black.read_bytes(), crop(21, "ti")))
+    assert np.abs(found.astype(int) - wanted).max() <= 2
+    assert "not empty" in run_command("export", tmp_path / "set", data=data).stderr
+
+
+def test_a_gallery_of_the_first_schema_opens_whole(serve, data, tmp_path, device):
+    with serve() as api:
+        api.enrol_people(5)
+        before = api.ask(crops(2, view=1)), api.pages("/gallery")
+    (folder := DataFolder(tmp_path / "old")).path.mkdir()
+    with Sqlite(folder.database).engine.begin() as db:
+        config = Config(attributes={"connection": db})
+        config.set_main_option("script_location", "trispectra.gallery:migrations")
+        command.upgrade(config, "0001")
+    with closing(sqlite3.connect(folder.database)) as old, old:
+        old.execute("ATTACH ? AS new", [str(data / "gallery.db")])
+        for table in ("facts", "seals", "identities", "sightings", "crops", "audit"):
+            old.execute(f"INSERT INTO main.{table} SELECT * FROM new.{table}")
+    with in_thread(folder.path, device=device) as api:
+        assert (api.ask(crops(2, view=1)), api.pages("/gallery")) == before
