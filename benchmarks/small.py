@@ -88,7 +88,7 @@ def _stages(api, bench, count):
         ("Decoding and resizing", f"{spent['decode']:.2f}", ""),
         (
             "The model",
-            f"{spent['embed']:.2f}",
+            f"{spent['model']:.2f}",
             f"{1000 * operations / speed:.2f} ms in fp32 ({operations / 1e6:.0f} MFLOP at one "
             f"core's {speed / 1e9:.0f} GFLOP/s), and about a quarter of that in INT8 with VNNI",
         ),
@@ -101,7 +101,7 @@ def _stages(api, bench, count):
         ("Verdict, audit entry and its sync", f"{spent['store']:.2f}", ""),
         (
             "HTTP, the form, hand-overs between threads, the log, the client",
-            f"{1000 * np.mean(run.latencies) - sum(spent.values()):.2f}",
+            f"{1000 * np.mean(run.latencies) - sum(spent[s] for s in ('embed', 'search', 'store')):.2f}",
             "",
         ),
     )

@@ -37,6 +37,7 @@ def test_the_images_install_and_start_commands_serve_without_torch(tmp_path, mon
     with in_process(tmp_path / "data", command=json.loads(instructions("CMD")[0])) as api:
         api.enrol_people(3, ["rgb", "ti"])
         assert api.ranked(crops(1, ["ti"]))[0] == "p1"
+        assert api.get("/static/console/main.js").is_success
         health = json.loads(instructions("HEALTHCHECK")[0].partition(" CMD ")[2])
         assert run_command(command=health, port=api.base_url.port).returncode == 0
     assert run_command(command=health, port=api.base_url.port).returncode != 0
@@ -53,6 +54,18 @@ def test_compose_publishes_on_loopback_and_asks_for_a_gpu_only_by_default(progra
     assert ("nvidia" in json.dumps(service)) == (extra == "gpu")
     assert service["ports"][0]["host_ip"] == "127.0.0.1"
     assert service["volumes"][0]["target"] == instructions("VOLUME")[0]
+
+
+def test_the_replicas_compose_file_has_no_default_password(program, monkeypatch):
+    compose = [program("docker-compose"), "-f", ROOT / "docker-compose.replicas.yml", "config"]
+    monkeypatch.delenv("POSTGRES_PASSWORD", raising=False)
+    assert "POSTGRES_PASSWORD" in run_command(command=compose, admin_key="k").stderr
+    monkeypatch.setenv("POSTGRES_PASSWORD", "p")
+    assert "TRISPECTRA_ADMIN_KEY" in run_command(command=compose).stderr
+    services = json.loads(run_command("--format=json", command=compose, admin_key="k").stdout)
+    published = {name: each.get("ports") for name, each in services["services"].items()}
+    assert published.pop("balancer")[0]["host_ip"] == "127.0.0.1"
+    assert published == dict.fromkeys(["postgres", "replica-one", "replica-two"])
 
 
 def test_help_loads_nothing_heavy():

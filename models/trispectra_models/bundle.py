@@ -63,6 +63,8 @@ class Manifest(_Entry):
     fusion: FileName
     blocks: list[Block]
     calibration: dict[str, Pair] = {}
+    centred_calibration: dict[str, Pair] = {}
+    """The same, for a gallery that has been centred on its mean."""
     training: Training
     files: dict[FileName, str] = {}
     """The SHA-256 of every other file."""

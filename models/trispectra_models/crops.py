@@ -1,6 +1,8 @@
 """A file's bytes to the network's input. Training and serving both come through here."""
 
 import io
+import math
+from array import array
 from typing import NamedTuple
 
 import numpy as np
@@ -14,7 +16,7 @@ from trispectra_models.palettes import thermal_levels
 
 MIN_SIDE = 16
 
-_LEVELS = np.arange(256)
+_POWERS = np.arange(256)[:, None] ** np.array([1, 2])
 
 
 Box = tuple[float, float, float, float]
@@ -94,5 +96,6 @@ def _intensity(image: Image.Image, sensor: Sensor) -> Image.Image:
 
 def _deviation(image: Image.Image) -> float:
     """The standard deviation of the liveliest channel."""
-    shares = np.array(image.histogram()).reshape(-1, 256) / (image.width * image.height)
-    return float(max(0, (shares @ _LEVELS**2 - (shares @ _LEVELS) ** 2).max()) ** 0.5)
+    counts = np.frombuffer(array("q", image.histogram()), np.int64).reshape(-1, 256)
+    moments = (counts @ _POWERS / (image.width * image.height)).tolist()
+    return math.sqrt(max(0, *(square - mean**2 for mean, square in moments)))

@@ -42,6 +42,8 @@ def in_chunks(encoder: Encoder, most: int) -> Encoder:
     """Never hand `encoder` more than `most` crops at once."""
 
     def encode(crops: Pixels, modality: NDArray[np.int64]) -> Floats:
+        if len(crops) <= most:
+            return encoder(crops, modality)
         spans = [slice(start, start + most) for start in range(0, len(crops), most)]
         return np.concatenate([encoder(crops[span], modality[span]) for span in spans])
 
@@ -72,16 +74,17 @@ class Embedder:
                 features[row, MODALITIES.index(target)] = means[id(sightings[row][source]), source]
         present = np.array([[name in crops for name in MODALITIES] for crops in sightings])
         outputs = self._fusion.run(None, {"features": features, "present": present})[0]
-        return [
-            Descriptor(modalities, self.bundle.layout.descriptors(output, modalities))
-            for output, modalities in zip(outputs, map(modality_set, sightings), strict=True)
-        ]
+        sets = list(map(modality_set, sightings))
+        made = {each: self.bundle.layout.descriptors(outputs, each) for each in set(sets)}
+        return [Descriptor(each, made[each][row]) for row, each in enumerate(sets)]
 
     def _encode(self, name: str, tracks: list[tuple[Sequence[Pixels], Modality]]) -> list[Floats]:
         lengths = [len(frames) for frames, _ in tracks]
         sources = np.array([MODALITIES.index(source) for _, source in tracks], np.int64)
         crops = np.stack([frame for frames, _ in tracks for frame in frames])
         features = self._encoders[name](crops, sources.repeat(lengths))
+        if len(crops) == len(tracks):
+            return list(features)
         return [track.mean(0) for track in np.split(features, np.cumsum(lengths[:-1], dtype=int))]
 
     def _plan(self, sightings: Sequence[Crops]) -> dict[str, list[tuple[int, Modality, Modality]]]:

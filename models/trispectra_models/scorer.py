@@ -22,8 +22,8 @@ class Scorer:
             name: (np.array(each.directions, "f"), np.array(each.damping, "f"))
             for name, each in adaptation.projections.items()
         }
-        pairs = bundle.manifest.calibration | adaptation.pairs
-        self._pairs = {key: pairs.get(pair_name(*key)) for key in product(MODALITY_SETS, repeat=2)}
+        self._lend_centres()
+        self._pairs = {key: self._choose_pair(*key) for key in product(MODALITY_SETS, repeat=2)}
 
     def adapt(self, vectors: Floats, modalities: ModalitySet) -> Floats:
         """Centre and project descriptors. Queries and enrolments both come through here."""
@@ -46,6 +46,10 @@ class Scorer:
                 digest.update(values.tobytes())
         return digest.hexdigest()[:16]
 
+    def is_centred(self, query: ModalitySet, enrolled: ModalitySet) -> bool:
+        compared = self.layout.compared(query, enrolled)
+        return all(centre_name(block, enrolled) in self._centres for block in compared)
+
     def pair(self, query: ModalitySet, enrolled: ModalitySet) -> Pair | None:
         return self._pairs[query, enrolled]
 
@@ -62,3 +66,17 @@ class Scorer:
     ) -> Floats:
         """Of every adapted query with every adapted sighting."""
         return self.layout.probes(queries, query, enrolled) @ gallery.T
+
+    def _lend_centres(self) -> None:
+        """A set that is seldom or never enrolled takes the others' mean for a shared block."""
+        for block in self.layout.blocks:
+            names = [centre_name(block, each) for each in MODALITY_SETS]
+            if known := [self._centres[name] for name in names if name in self._centres]:
+                self._centres = dict.fromkeys(names, np.mean(known, 0)) | self._centres
+
+    def _choose_pair(self, query: ModalitySet, enrolled: ModalitySet) -> Pair | None:
+        manifest, name = self.bundle.manifest, pair_name(query, enrolled)
+        centred = manifest.centred_calibration if self.is_centred(query, enrolled) else {}
+        return (
+            self.adaptation.pairs.get(name) or centred.get(name) or manifest.calibration.get(name)
+        )

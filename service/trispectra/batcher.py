@@ -1,16 +1,18 @@
 """Work from many callers, done in batches on threads of its own."""
 
 import asyncio
+import time
 from collections.abc import Callable, Sequence
 from concurrent.futures import Future
 from queue import Empty, SimpleQueue
 from threading import Thread
-from typing import Generic, TypeVar
+from typing import Any, Generic, TypeVar
 
 from trispectra.metrics import Metrics
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
+Waiter = Future[Result] | asyncio.Future[Result]
 
 
 class Batcher(Generic[Item, Result]):
@@ -30,7 +32,7 @@ class Batcher(Generic[Item, Result]):
         workers: int = 1,
     ) -> None:
         self._work, self._most = work, most
-        self._queue: SimpleQueue[tuple[Item, Future[Result]] | None] = SimpleQueue()
+        self._queue: SimpleQueue[tuple[Item, Waiter[Result]] | None] = SimpleQueue()
         self._sizes, self._seconds = metrics.batch_size.labels(name), metrics.stage.labels(name)
         metrics.queue_depth.labels(name).set_function(self._queue.qsize)
         self._threads = [Thread(target=self._serve, name=name, daemon=True) for _ in range(workers)]
@@ -44,7 +46,9 @@ class Batcher(Generic[Item, Result]):
         return future
 
     async def run(self, item: Item) -> Result:
-        return await asyncio.wrap_future(self.submit(item))
+        future: asyncio.Future[Result] = asyncio.get_running_loop().create_future()
+        self._queue.put((item, future))
+        return await future
 
     def close(self) -> None:
         """Finish what has been submitted, and stop."""
@@ -55,11 +59,21 @@ class Batcher(Generic[Item, Result]):
     def _serve(self) -> None:
         while batch := self._take():
             self._sizes.observe(len(batch))
-            with self._seconds.time():
-                self._finish(batch)
+            started = time.perf_counter()
+            results = self._try([item for item, _ in batch])
+            self._seconds.observe(time.perf_counter() - started)
+            # One wake-up of the event loop serves the whole batch.
+            waiting: dict[asyncio.AbstractEventLoop, list[Any]] = {}
+            for (_, future), result in zip(batch, results, strict=True):
+                if isinstance(future, asyncio.Future):
+                    waiting.setdefault(future.get_loop(), []).append((future, result))
+                else:
+                    _resolve([(future, result)])
+            for loop, outcomes in waiting.items():
+                loop.call_soon_threadsafe(_resolve, outcomes)
 
-    def _take(self) -> list[tuple[Item, Future[Result]]]:
-        batch: list[tuple[Item, Future[Result]]] = []
+    def _take(self) -> list[tuple[Item, Waiter[Result]]]:
+        batch: list[tuple[Item, Waiter[Result]]] = []
         while len(batch) < self._most:
             try:
                 entry = self._queue.get(block=not batch)
@@ -71,17 +85,18 @@ class Batcher(Generic[Item, Result]):
             batch.append(entry)
         return batch
 
-    def _finish(self, batch: list[tuple[Item, Future[Result]]]) -> None:
+    def _try(self, items: list[Item]) -> Sequence[Result | Exception]:
         try:
-            results = self._work([item for item, _ in batch])
+            return self._work(items)
         except Exception as error:
-            if len(batch) > 1:
-                for entry in batch:
-                    self._finish([entry])
-                return
-            results = [error]
-        for (_, future), result in zip(batch, results, strict=True):
-            if isinstance(result, Exception):
-                future.set_exception(result)
-            else:
-                future.set_result(result)
+            return [self._try([item])[0] for item in items] if len(items) > 1 else [error]
+
+
+def _resolve(outcomes: list[tuple[Waiter[Any], Any]]) -> None:
+    for future, result in outcomes:
+        if future.cancelled():
+            continue
+        if isinstance(result, Exception):
+            future.set_exception(result)
+        else:
+            future.set_result(result)

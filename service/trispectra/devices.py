@@ -23,7 +23,8 @@ CUDA = Provider(
     # The arena takes only what it needs, because FAISS shares the card.
     {"cudnn_conv_algo_search": "HEURISTIC", "arena_extend_strategy": "kSameAsRequested"},
 )
-_CPU_BATCH = 4
+_CPU_BATCH = 2
+"""Larger batches leave a core idle while their requests move through the other stages together."""
 _FAISS_SCRATCH_BYTES = 256 << 20
 
 

@@ -1,18 +1,21 @@
 """Several services on one real PostgreSQL."""
 
+import subprocess
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from functools import partial
+from pathlib import Path
 
 import numpy as np
 import pytest
 
 from tests.descriptors import fill, low_rank, units
-from tests.figures import crops
-from tests.postgres import Postgres, execute
+from tests.figures import crop, crops
+from tests.postgres import Postgres, execute, free_port
 from tests.serving import KEY, bearer, in_process, in_thread, refusal, run_command
 from tests.writers import Writer
+from trispectra import Client
 from trispectra_models.bundle import SHIPPED
 from trispectra_models.embedder import Descriptor
 from trispectra_models.errors import BundleError
@@ -191,6 +194,24 @@ def test_no_acknowledged_write_is_lost_to_a_kill_a_restart_or_a_promotion(
         under_load([other], primary.crash)
         standby.run("pg_ctl", "promote")
         check(other)
+
+
+def test_the_load_balancer_goes_on_when_a_replica_dies(tmp_path, url, program):
+    with ExitStack() as stack:
+        one, two = (stack.enter_context(in_process(tmp_path / n, database_url=url)) for n in "ab")
+        port, config = free_port(), Path(__file__).parents[2] / "deploy/haproxy.cfg"
+        places = zip(("REPLICA_ONE", "REPLICA_TWO"), (one, two), strict=True)
+        variables = {name: api.base_url.netloc.decode() for name, api in places}
+        variables["LISTEN"] = f"127.0.0.1:{port}"
+        balancer = subprocess.Popen([program("haproxy"), "-db", "-f", config], env=variables)
+        stack.enter_context(balancer)
+        stack.callback(balancer.kill)
+        client = stack.enter_context(Client(f"127.0.0.1:{port}", KEY))
+        for person in range(10):
+            if person == 5:
+                one.process.kill()
+            client.enrol(f"a/{person}", rgb=crop(person))
+            assert client.identity(f"a/{person}").sighting_count == 1
 
 
 def test_start_up_names_what_is_wrong_and_never_the_password(postgres, data):

@@ -41,11 +41,11 @@ class Batch(NamedTuple):
 def modalities_to_simulate(
     recipe: Recipe, records: Sequence[Record], wanted: ModalitySet
 ) -> ModalitySet:
-    """The modalities that the recipe asks for and no record has, where it has no real choice."""
+    """The infrared that the recipe asks for and no record has, unless real infrared will do."""
     real, missing = set(modalities_in(records)), set[Modality]()
     for pattern in recipe.batch.sightings:
         choices = [set(choice) & set(wanted) for choice in alternatives(pattern)]
-        if not any(choice <= real for choice in choices):
+        if real == {"rgb"} or not any(choice <= real for choice in choices):
             missing = missing.union(*choices) - real
     return modality_set(missing - {"rgb"}) if "rgb" in real else ()
 

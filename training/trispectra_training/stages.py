@@ -1,4 +1,4 @@
-"""A run's stages. Each has its own crop size and augmentation."""
+"""A run's stages. Each has its own crop size, augmentation and batches."""
 
 from typing import NamedTuple
 
@@ -17,7 +17,8 @@ def first_recipe(recipe: Recipe) -> Recipe:
         return recipe
     height, width = (round(side / draft.shrink) for side in recipe.network.size)
     network = recipe.network.model_copy(update={"height": height, "width": width})
-    return recipe.model_copy(update={"network": network, "augment": draft.augment})
+    changes = {"network": network, "augment": draft.augment, "batch": draft.batch or recipe.batch}
+    return recipe.model_copy(update=changes)
 
 
 def plan_stages(recipe: Recipe, steps: int) -> list[Stage]:

@@ -1,8 +1,8 @@
 """What happens to every request before its body is read: its id, its key, and load shedding."""
 
 import logging
+import random
 import time
-import uuid
 from dataclasses import replace
 from http import HTTPMethod
 
@@ -37,7 +37,7 @@ class Gate:
             return await self._app(scope, receive, send)
         # Routing on the undecoded path keeps %2F inside a name apart from a slash between parts.
         scope["path"] = scope["raw_path"].decode(errors="replace")
-        started, request_id, status = time.perf_counter(), uuid.uuid4().hex, 0
+        started, request_id, status = time.perf_counter(), f"{random.getrandbits(128):032x}", 0
 
         async def send_marked(message: Message) -> None:
             nonlocal status

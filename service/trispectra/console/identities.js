@@ -48,7 +48,7 @@ function actions({ identity: name, sighting_count: sightings }) {
   });
   const erase = () => ask({
     title: "Erase this identity?", confirm: "Erase for good", danger: true,
-    content: h("p", {}, person(name), ` and ${all}, with every crop, will be erased. This cannot be undone.`),
+    content: h("p", {}, person(name), ` will be erased, with ${all} and every crop. This cannot be undone.`),
     act: async () => {
       await call("DELETE", path);
       dispatchEvent(new Event("erased"));

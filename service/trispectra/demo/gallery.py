@@ -1,6 +1,6 @@
 """A throw-away gallery of drawn figures, for a first look."""
 
-import asyncio
+from itertools import product
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -54,8 +54,8 @@ def run_demo(port: int, device: DeviceChoice) -> None:
         )
 
         async def prepare(service: Service, url: str) -> None:
-            for figure in range(1, _FIGURES + 1):
-                await asyncio.gather(*(_enrol(service, figure, n) for n in range(len(_CAMERAS))))
+            for figure, view in product(range(1, _FIGURES + 1), reversed(range(len(_CAMERAS)))):
+                await _enrol(service, figure, view)
             print(_GUIDE.format(figures=_FIGURES, url=url, key=key, queries=queries), flush=True)
 
         serve(settings, prepare)

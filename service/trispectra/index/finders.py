@@ -69,7 +69,7 @@ class Compressed:
     most = 1 << 15
     SAMPLE = 4096
 
-    _KEPT_VARIANCE = 0.92
+    _KEPT_VARIANCE, _FEWEST_KEPT = 0.92, 128
     _LEVELS = np.array([-1.5104, -0.4528, 0.4528, 1.5104], np.float32)
     _LOST = 0.1175
     """Lloyd and Max's four levels for a unit normal, and the share of variance that they lose."""
@@ -81,7 +81,7 @@ class Compressed:
         variances, directions = np.linalg.eigh(centred.T @ centred / len(sample))
         variances, directions = variances[::-1].clip(1e-12), directions[:, ::-1]
         needed = 1 + int(np.searchsorted(variances.cumsum(), self._KEPT_VARIANCE * variances.sum()))
-        kept = min(-(-needed // 16) * 16, size - size % 2)
+        kept = min(max(-(-needed // 16) * 16, self._FEWEST_KEPT), size - size % 2)
         rotation = np.linalg.qr(np.random.default_rng(0).normal(size=(kept, kept)))[0]
         self._basis = np.ascontiguousarray(directions[:, :kept] @ rotation, np.float32)
         self._spreads = (centred @ self._basis).std(0).clip(1e-6)

@@ -4,6 +4,7 @@ import asyncio
 import io
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
+from threading import Semaphore
 
 import numpy as np
 from PIL import Image
@@ -22,13 +23,13 @@ class Pipeline:
         self, embedder: Embedder, metrics: Metrics, *, decoders: int, workers: int, batch: int
     ) -> None:
         self._embedder = embedder
-        self._decoding = Batcher("decode", self._decode, metrics, most=1, workers=decoders)
-        self._embedding = Batcher("embed", self._embed, metrics, most=batch, workers=workers)
+        self._turns = Semaphore(workers)
+        self._decoding, self._embedding = map(metrics.stage.labels, ("decode", "model"))
+        self._batches = Batcher("embed", self._describe, metrics, most=batch, workers=decoders)
         self._drawing = ThreadPoolExecutor(decoders, "draw")
 
     async def describe(self, upload: Upload) -> tuple[Descriptor, Decoded]:
-        decoded = await self._decoding.run(upload)
-        return await self._embedding.run(decoded.crops), decoded
+        return await self._batches.run(upload)
 
     async def picture(
         self, file: bytes, modality: Modality, size: tuple[int, int] | None, sensor: Sensor
@@ -44,14 +45,15 @@ class Pipeline:
 
     def close(self) -> None:
         self._drawing.shutdown()
-        self._decoding.close()
-        self._embedding.close()
+        self._batches.close()
 
-    def _decode(self, uploads: list[Upload]) -> list[Decoded]:
-        return [decode(upload, self._embedder.bundle.manifest) for upload in uploads]
-
-    def _embed(self, sightings: list[Crops]) -> list[Descriptor]:
-        return embed_finite(self._embedder, sightings)
+    def _describe(self, uploads: list[Upload]) -> list[tuple[Descriptor, Decoded]]:
+        """One thread does both, while the crops are in its cache. On a GPU, threads take turns."""
+        with self._decoding.time():
+            decoded = [decode(upload, self._embedder.bundle.manifest) for upload in uploads]
+        with self._turns, self._embedding.time():
+            descriptors = embed_finite(self._embedder, [each.crops for each in decoded])
+        return list(zip(descriptors, decoded, strict=True))
 
 
 def embed_finite(embedder: Embedder, sightings: Sequence[Crops]) -> list[Descriptor]:

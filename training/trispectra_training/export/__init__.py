@@ -60,8 +60,11 @@ def export_bundle(
     describer = Describer(
         Embedder.on_cpu(Bundle.seal(draft, manifest)), reader, workers=cpu_count()
     )
-    calibration = fit_calibration(describer, held_back)
-    Bundle.seal(draft, manifest.model_copy(update={"calibration": calibration}))
+    calibrations = {
+        "calibration": fit_calibration(describer, held_back, centred=False),
+        "centred_calibration": fit_calibration(describer, held_back, centred=True),
+    }
+    Bundle.seal(draft, manifest.model_copy(update=calibrations))
     shutil.rmtree(path, ignore_errors=True)
     return Bundle.open(draft.rename(path))
 

@@ -123,6 +123,7 @@ class DraftSettings(Section):
     share: Share
     shrink: float = Field(ge=1, le=2)
     augment: AugmentSettings
+    batch: BatchSettings | None = None
 
 
 class ValidationSettings(Section):
