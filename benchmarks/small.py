@@ -82,7 +82,7 @@ def _stages(api, bench, count):
     before, run = totals(), measure(api, forms(api, "/query", bench.crops), 1)
     spent = {s: 1000 * (total - before[s]) / len(bench.crops) for s, total in totals().items()}
     operations, bandwidth, speed = _model_operations(), *_machine()
-    scanned = count * 512 * 2
+    scanned, in_stages = count * 512 * 2, spent["embed"] + spent["search"] + spent["store"]
     return table(
         ("A lone query's time", "ms", "Floor"),
         ("Decoding and resizing", f"{spent['decode']:.2f}", ""),
@@ -101,7 +101,7 @@ def _stages(api, bench, count):
         ("Verdict, audit entry and its sync", f"{spent['store']:.2f}", ""),
         (
             "HTTP, the form, hand-overs between threads, the log, the client",
-            f"{1000 * np.mean(run.latencies) - sum(spent[s] for s in ('embed', 'search', 'store')):.2f}",
+            f"{1000 * np.mean(run.latencies) - in_stages:.2f}",
             "",
         ),
     )

@@ -105,13 +105,13 @@ def environment(**settings):
     return inherited | {f"TRISPECTRA_{name.upper()}": str(each) for name, each in settings.items()}
 
 
-def run_command(*arguments, command=COMMAND, **settings):
+def run_command(*arguments, command=COMMAND, timeout=300, **settings):
     return subprocess.run(
         [*command, *map(str, arguments)],
         env=environment(**settings),
         capture_output=True,
         text=True,
-        timeout=300,
+        timeout=timeout,
     )
 
 

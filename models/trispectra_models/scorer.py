@@ -50,6 +50,12 @@ class Scorer:
         compared = self.layout.compared(query, enrolled)
         return all(centre_name(block, enrolled) in self._centres for block in compared)
 
+    def is_simulated(self, query: ModalitySet, enrolled: ModalitySet) -> bool:
+        """Whether the bundle measured this pair on infrared that was simulated."""
+        compared = self.layout.compared(query, enrolled)
+        seen = {name for block in compared for name in block.needs or query + enrolled}
+        return not seen.isdisjoint(self.bundle.manifest.training.simulated)
+
     def pair(self, query: ModalitySet, enrolled: ModalitySet) -> Pair | None:
         return self._pairs[query, enrolled]
 
@@ -72,7 +78,8 @@ class Scorer:
         for block in self.layout.blocks:
             names = [centre_name(block, each) for each in MODALITY_SETS]
             if known := [self._centres[name] for name in names if name in self._centres]:
-                self._centres = dict.fromkeys(names, np.mean(known, 0)) | self._centres
+                for name in names:
+                    self._centres.setdefault(name, np.mean(known, 0))
 
     def _choose_pair(self, query: ModalitySet, enrolled: ModalitySet) -> Pair | None:
         manifest, name = self.bundle.manifest, pair_name(query, enrolled)

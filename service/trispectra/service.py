@@ -14,7 +14,7 @@ from trispectra.devices import Device, open_device
 from trispectra.errors import StoreError
 from trispectra.filters import Filter
 from trispectra.gallery import enrolment, names, searching, sightings, vector_tables
-from trispectra.gallery.bundles import mention_newer
+from trispectra.gallery.bundles import mention_shipped
 from trispectra.gallery.follower import Follower, Searcher
 from trispectra.gallery.indexing import FaissSearch
 from trispectra.gallery.keys import Keyring
@@ -29,7 +29,6 @@ from trispectra.inference.decoding import Upload
 from trispectra.inference.pipeline import Pipeline
 from trispectra.metrics import Metrics
 from trispectra.schemas import (
-    Answer,
     Devices,
     Embedding,
     Enrolment,
@@ -48,7 +47,7 @@ from trispectra_models.scorer import Scorer
 logger = logging.getLogger(__name__)
 
 _THUMBNAIL_SIZE = (192, 96)
-_RETENTION_SECONDS, _FOLLOW_SECONDS, _READY_SECONDS = 60, 1, 3
+_RETENTION_SECONDS, _FOLLOW_SECONDS = 60, 1
 
 
 @dataclass(frozen=True)
@@ -70,7 +69,8 @@ class Service:
         metrics, cores = Metrics(), settings.workers or cpu_count()
         with ExitStack() as stack:
             ledger = stack.enter_context(Ledger.open(settings, create=True))
-            mention_newer(ledger.bundle)
+            if not settings.model:
+                mention_shipped(ledger.bundle)
             device = open_device(ledger.bundle, settings.device, cores)
             searcher = _open_searcher(settings, ledger, device, metrics)
             stack.callback(searcher.close)
@@ -96,10 +96,7 @@ class Service:
         return self.store.follower
 
     async def readiness(self) -> Readiness:
-        try:
-            await asyncio.wait_for(self.store.catch_up(), _READY_SECONDS)
-        except TimeoutError:
-            raise StoreError("the database is not answering") from None
+        await self.store.catch_up()
         self.held.searcher.check_ready()
         index = "pgvector" if self.settings.index == "pgvector" else self.device.name
         devices = Devices(inference=self.device.name, index=index)
@@ -139,8 +136,8 @@ class Service:
 
     async def query(
         self, caller: Caller, by: Upload | int, k: int, within: Filter, rate: float
-    ) -> Answer:
-        """Search by crops, or by the id of a stored sighting. No answer leaves unaudited."""
+    ) -> searching.Fields:
+        """An `Answer`'s fields, by crops or a stored sighting's id. None leaves unaudited."""
         skipped: list[Skipped] = []
         if isinstance(by, int):
             search = Search(await self.store.read(caller, sightings.descriptor, by), k, within, by)
@@ -151,7 +148,7 @@ class Service:
         fields = await self.store.read(
             caller, searching.answer, self.held, ranking, rate, search.without
         )
-        return Answer(**fields, modalities=search.descriptor.modalities, skipped=skipped)
+        return fields | {"modalities": search.descriptor.modalities, "skipped": skipped}
 
     async def verify(
         self, caller: Caller, upload: Upload, identity: str, rate: float

@@ -95,6 +95,8 @@ def test_a_manifests_faults_are_named_by_line(run):
     ):
         assert expected in output
     assert "1 enrolled" in output
+    Path("list.csv").write_text("identity,rgb,captured_at\nv,crops/0-rgb.png,1.77E+09")
+    assert "has rounded the time" in run("enroll list.csv", status=1)
 
 
 def test_a_query_prints_a_table_or_json_and_draws_a_sheet(run, api):

@@ -112,11 +112,12 @@ def test_the_hetero_center_schedule_warms_up_and_drops_at_epoch_30():
 
 def test_the_default_recipe_drafts_small_and_finishes_large():
     recipe = load_recipe("default")
-    stages = plan_stages(recipe, recipe.schedule.steps)
-    assert [(each.recipe.network.size, each.end, each.rate) for each in stages] == [
-        ((128, 64), 12000, 1),
-        ((192, 96), 14200, 0.4),
+    stages = plan_stages(recipe, 1000)
+    assert [(each.recipe.network.size, each.end) for each in stages] == [
+        ((128, 64), 550),
+        ((160, 80), 1000),
     ]
+    assert ["ti" in "".join(each.recipe.batch.sightings) for each in stages] == [False, True]
 
 
 @pytest.mark.parametrize(("kernel", "stride", "height"), [(3, 1, 8), (3, 2, 8), (5, 2, 9)])

@@ -70,7 +70,7 @@ def test_every_layer_of_every_ablation_gets_a_gradient(recipe, changes, blocks, 
         blocks.split(),
         terms.split(),
     )
-    assert all(each.grad.isfinite().all() for each in network.parameters())
+    assert all(each.grad.isfinite().all() for each in network.parameters() if each.requires_grad)
     attends = any("attention" in name for name in network.state_dict())
     assert attends == (recipe != "hetero-center" and "attention=false" not in changes)
 
@@ -157,7 +157,7 @@ def test_weights_that_hold_code_are_not_run(tmp_path):
         ("pfnet", "modalities=['ir']", "modalities"),
         ("pfnet", "parts", "SECTION.KEY=VALUE"),
         ("hetero-center", "backbone=mobilenetv2_100", r"blocks.2 \(3\)"),
-        ("pfnett", "parts=2", "default, hetero-center, pfnet"),
+        ("pfnett", "parts=2", "default, fine-tune, hetero-center, pfnet"),
     ],
 )
 def test_a_wrong_recipe_names_the_cause(recipe, change, cause):

@@ -14,7 +14,8 @@ from safetensors.torch import load_file
 from tests import layouts
 from tests.figures import crops
 from tests.serving import COMMAND, in_thread, refusal, run_command
-from trispectra_models.bundle import WEIGHTS, Bundle
+from trispectra_models.bundle import SHIPPED, WEIGHTS, Bundle
+from trispectra_models.crops import read_crop
 from trispectra_models.embedder import Embedder
 from trispectra_models.modalities import MODALITY_SETS
 from trispectra_training import run
@@ -31,10 +32,10 @@ TINY = [
     *("schedule.steps=150", "schedule.decay=cosine", "validation.share=0.1"),
 ]
 CHANGES = {
-    "pfnet": ["batch.sightings=['rgb+ni+ti','rgb+ni+ti','rgb+ni+ti']"],
+    "pfnet": ["batch.sightings=['rgb+ni+ti','rgb+ni+ti','rgb+ni+ti']", "schedule.steps=250"],
     "hetero-center": [
         "network.non_local={layer3=1}",
-        "schedule.steps=400",
+        "schedule.steps=650",
         "batch.sightings=['rgb','rgb','ni|ti','ni|ti']",
     ],
     "default": [],
@@ -122,6 +123,21 @@ def test_a_killed_run_resumes_to_the_very_same_weights(folder, tmp_path):
     assert tuned.manifest.training.started_from == bundles[0].label
     before, after = (load_file(each.path / WEIGHTS) for each in (bundles[0], tuned))
     assert torch.equal(*(each["heads.rgb.reductions.0.weight"] for each in (before, after)))
+
+
+def test_the_shipped_model_fine_tunes_with_an_extra_set_mixed_in(tmp_path):
+    market, site = layouts.market1501(tmp_path / "market"), layouts.site(tmp_path / "site")
+    given = "--dataset", market, "--extra", site, "--out", tmp_path / "run", "--device", "cpu"
+    short = "--set", "schedule.steps=3", "--set", "batch.identities=3"
+    result = run_command("train", "--recipe", "fine-tune", "--init", "shipped", *given, *short)
+    assert result.returncode == 0, result.stderr
+    shipped, tuned = Bundle.open(SHIPPED), Bundle.open(tmp_path / "run/bundle")
+    training = tuned.manifest.training
+    assert (training.started_from, training.extra) == (shipped.label, "Plain folders (site)")
+    assert training.simulated == ("ni", "ti")
+    crop = read_crop(crops(0)["rgb"], "rgb", shipped.manifest.size)
+    before, after = (Embedder.on_cpu(each).embed([{"rgb": [crop]}])[0] for each in (shipped, tuned))
+    assert 0.6 < before.vector @ after.vector < 0.9999
 
 
 def test_two_processes_train_one_model_under_torchrun(folder, tmp_path):

@@ -32,6 +32,7 @@ def serve(settings: Settings, prepare: Prepare | None = None) -> None:
 
 
 async def _run(settings: Settings, listener: socket.socket, prepare: Prepare | None) -> None:
+    gc.disable()  # Loading a large gallery makes millions of rows, and no cycles.
     async with Service.open(settings) as service:
         server = http_server(service)
         # uvicorn raises a signal again once it has drained, which would skip closing the store.
@@ -48,6 +49,7 @@ async def _run(settings: Settings, listener: socket.socket, prepare: Prepare | N
         if not service.bundle.manifest.training.complete:
             logger.warning("This model's training was cut short, so expect poor matches.")
         gc.freeze()  # Full collections would walk all that start-up made, in mid-request.
+        gc.enable()
         await server.serve([listener])
 
 

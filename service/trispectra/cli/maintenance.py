@@ -76,7 +76,9 @@ def reembed(data: Path | None, model: Path | None, device: Any) -> None:
         if ledger.bundle.fingerprint == target.fingerprint:
             return click.echo(f"The gallery uses {target.label} already.")
         count = reembedding.reembed(ledger, open_device(target, device, settings.workers))
-    return click.echo(f"Moved {count} sightings to {target.label}. Run `calibrate` for it.")
+    return click.echo(
+        f"Moved {count} sightings to {target.label}. Any calibration has gone with the old one."
+    )
 
 
 @click.command()

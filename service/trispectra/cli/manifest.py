@@ -16,6 +16,7 @@ COLUMNS = (
     *(f"{modality}_box" for modality in MODALITIES), "ti_polarity", "ti_palette",
 )  # fmt: skip
 _HEADER_WITHIN = 30
+_ROUNDED = re.compile(r"\d[.,]?\d{0,8}E\+\d+", re.IGNORECASE)
 
 
 def read_manifest(path: Path, encoding: str | None) -> tuple[list[Source], list[str]]:
@@ -67,4 +68,6 @@ def _source(place: str, folder: Path, header: list[str], cells: list[str]) -> So
     fault = None
     if any(cells[len(header) :]):
         fault = "it has more cells than the header; put quotes around text that holds a separator"
+    elif _ROUNDED.fullmatch(time := fields.get("captured_at", "")):
+        fault = f"the spreadsheet has rounded the time to {time}; format that column as text"
     return Source(place, files, fields, fault)

@@ -59,9 +59,9 @@ def adopt(db: Connection, database: Database, bundle: Bundle) -> None:
             db.execute(insert(bundle_files), {"name": name, "content": content})
 
 
-def mention_newer(bundle: Bundle) -> None:
+def mention_shipped(bundle: Bundle) -> None:
     shipped = fingerprint_in(SHIPPED)
-    if shipped and bundle.manifest.name == "default" and bundle.fingerprint != shipped:
+    if shipped and bundle.fingerprint != shipped:
         logger.info(
             "This gallery keeps its own model, %s. `trispectra reembed` moves it to the one that "
             "ships with this version, default@%s.",

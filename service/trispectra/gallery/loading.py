@@ -32,4 +32,5 @@ def load_partition(
         rows["slot"][positions] = vectors.put(
             ids, scorer.adapt(stored.descriptors(db, ids.tolist()), modalities)
         )
-    return Partition(rows, vectors)
+    index.start_early(partition := Partition(rows, vectors))
+    return partition

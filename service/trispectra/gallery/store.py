@@ -20,7 +20,7 @@ Arguments = ParamSpec("Arguments")
 Result = TypeVar("Result")
 
 _GROUP = 64
-_BACKUP_POLL_SECONDS = 0.2
+_BACKUP_POLL_SECONDS, _PATIENCE_SECONDS = 0.2, 4
 
 
 class Job(NamedTuple):
@@ -89,7 +89,11 @@ class Store:
     async def catch_up(self) -> None:
         """Learn of every write that any replica has acknowledged."""
         if self.shared or self._unfollowed is None:
-            await self.read(Caller(), _nothing)
+            try:
+                async with asyncio.timeout(_PATIENCE_SECONDS):
+                    await self.read(Caller(), _nothing)
+            except TimeoutError:
+                raise StoreError("the database is not answering") from None
 
     def _commit(self, jobs: list[Job]) -> list[Any]:
         try:

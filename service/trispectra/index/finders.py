@@ -16,6 +16,8 @@ NewIndex = Callable[[int], Any]
 class Finder(Protocol):
     most: int
     """The most rows that one search may ask for."""
+    an_identity: int
+    """How many to ask for at first, for each identity wanted."""
 
     def add(self, vectors: Floats) -> None: ...
 
@@ -32,7 +34,7 @@ class Exact:
     itself on every add. Hence a list of bounded segments, with rows numbered by position.
     """
 
-    most = 2048
+    most, an_identity = 2048, 16
 
     def __init__(self, new_index: NewIndex, segment_rows: int) -> None:
         self._new_index, self._segment_rows = new_index, segment_rows
@@ -66,14 +68,14 @@ class Compressed:
     fixed quantiser suits them all and nothing needs k-means.
     """
 
-    most = 1 << 15
+    most, an_identity = 1 << 15, 64
     SAMPLE = 4096
 
     _KEPT_VARIANCE, _FEWEST_KEPT = 0.92, 128
     _LEVELS = np.array([-1.5104, -0.4528, 0.4528, 1.5104], np.float32)
     _LOST = 0.1175
     """Lloyd and Max's four levels for a unit normal, and the share of variance that they lose."""
-    _SIGMAS = 2.0
+    _SIGMAS = 2.4
 
     def __init__(self, sample: Floats) -> None:
         self._mean = sample.mean(0)
@@ -96,9 +98,8 @@ class Compressed:
         """Rows that lie mostly outside the kept directions, as a new kind of camera's may."""
 
     def add(self, vectors: Floats) -> None:
-        centred = vectors - self._mean
-        kept = centred @ self._basis
-        self.misfits += int(np.sum(np.vecdot(kept, kept) < 0.7 * np.vecdot(centred, centred)))
+        kept = vectors @ self._basis - self._mean @ self._basis
+        self.misfits += int(np.sum(np.vecdot(kept, kept) < 0.7 * (self._spreads @ self._spreads)))
         self._index.add(kept / self._spreads)
 
     def search(self, probes: Floats, fetch: int) -> tuple[Floats, Numbers]:

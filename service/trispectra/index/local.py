@@ -51,6 +51,11 @@ class LocalIndex:
     def compressed(self) -> list[ModalitySet]:
         return [key for key, own in self._partitions.items() if isinstance(own.finder, Compressed)]
 
+    def start_early(self, partition: Partition) -> None:
+        """Compress a partition that is being loaded, while the next is. Any thread may call it."""
+        if self._compress and len(partition) >= self.sizes.large_gallery:
+            self._rebuild_if_due(partition, compress=True)
+
     def replace(self, scorer: Scorer, partitions: dict[ModalitySet, Partition]) -> None:
         """Take a new scorer, with the partitions that were loaded for it."""
         for modalities in partitions.keys() & self._partitions.keys():

@@ -17,7 +17,7 @@ from trispectra.index.vectors import Vectors
 from trispectra_models.layout import Floats
 
 _CHUNK = 2048
-_FETCH_AN_IDENTITY = 16
+_FIRST_AN_IDENTITY = 12
 _DEEP = 4096
 """A rough search that has enough identities stops here, however many rows nearly tie."""
 _SAMPLED_ROWS = 1024
@@ -80,15 +80,21 @@ class Partition:
         assert finder
         slack, found = finder.slack(probes), dict[int, Found]()
         most = min(finder.most, count)
-        pending = {n: fetch for n, want in enumerate(wants) if (fetch := self._plan(want, most))}
+        plans = (self._plan(want, finder.an_identity, most) for want in wants)
+        pending = {n: fetch for n, fetch in enumerate(plans) if fetch}
         while pending:
             fetch, asked = max(pending.values()), list(pending)
             for n, guesses, rows in zip(asked, *finder.search(probes[asked], fetch), strict=True):
-                ceilings = guesses if slack is None else guesses + slack[n]
-                keep = self.rows.passing(wants[n].search, rows) & (ceilings >= wants[n].floor)
-                known = guesses[keep] if slack is None else None
-                best = self._best(probes[n], rows[keep], wants[n], known)
-                enough = best.floor > wants[n].floor
+                want, ceilings = wants[n], guesses if slack is None else guesses + slack[n]
+                above = np.count_nonzero(ceilings >= want.floor)
+                keep = self.rows.passing(want.search, rows[:above])
+                kept = rows[:above][keep], ceilings[:above][keep]
+                best = (
+                    self._cut(*kept, want)
+                    if slack is None
+                    else self._refine(probes[n], *kept, want)
+                )
+                enough = best.floor > want.floor
                 if fetch == count or ceilings[-1] <= best.floor or (enough and fetch >= _DEEP):
                     found[n] = best
             deeper = min(4 * fetch, most)
@@ -96,33 +102,46 @@ class Partition:
         for n, want in enumerate(wants):
             if n not in found:
                 passing = np.flatnonzero(self.rows.passing(want.search, slice(None)))
-                found[n] = self._best(probes[n], passing, want)
+                found[n] = self._cut(*_sorted(passing, self._score(probes[n], passing)), want)
         return [found[n] for n in range(len(wants))]
 
-    def _plan(self, want: Want, most: int) -> int:
+    def _plan(self, want: Want, an_identity: int, most: int) -> int:
         """How many rows to fetch first, or 0 if scoring those that pass is quicker."""
-        fetch = _FETCH_AN_IDENTITY * want.identities
+        fetch = an_identity * want.identities
         if not want.search.narrowed:
             return min(fetch, most)
         stride = self.rows.count // _SAMPLED_ROWS | 1
         share = float(self.rows.passing(want.search, slice(None, None, stride)).mean())
-        if share * self.rows.count <= fetch / max(share, 1e-9) or fetch > share * most:
+        # Scoring a row costs about as much as fetching four.
+        if 4 * share * self.rows.count * share <= fetch or fetch > share * most:
             return 0
         return min(round(fetch / share), most)
 
-    def _best(
-        self, probe: Floats, positions: Numbers, want: Want, cosines: Floats | None = None
-    ) -> Found:
-        """Without `cosines`, which come best first, the rows are scored from their vectors."""
-        if cosines is None:
-            slots, cosines = self.rows["slot"][positions], np.empty(len(positions), np.float32)
-            for start in range(0, len(slots), 256):
-                cosines[start : start + 256] = self.vectors.get(slots[start : start + 256]) @ probe
-            order = np.argsort(-cosines)
-            positions, cosines = positions[order], cosines[order]
+    def _refine(self, probe: Floats, positions: Numbers, ceilings: Floats, want: Want) -> Found:
+        """Score the likeliest rows first. The floor that they set rules out most of the others."""
+        first = _FIRST_AN_IDENTITY * want.identities
+        cosines = self._score(probe, positions[:first])
+        best = self._cut(*_sorted(positions[:first], cosines), want)
+        if (end := np.count_nonzero(ceilings >= best.floor)) <= first:
+            return best
+        cosines = np.concatenate([cosines, self._score(probe, positions[first:end])])
+        return self._cut(*_sorted(positions[:end], cosines), want)
+
+    def _score(self, probe: Floats, positions: Numbers) -> Floats:
+        slots, cosines = self.rows["slot"][positions], np.empty(len(positions), np.float32)
+        for start in range(0, len(slots), 256):
+            cosines[start : start + 256] = self.vectors.get(slots[start : start + 256]) @ probe
+        return cosines
+
+    def _cut(self, positions: Numbers, cosines: Floats, want: Want) -> Found:
         end, floor = cut(cosines, self.rows["identity"][positions], want)
         return self.rows.found(positions[:end], cosines[:end], floor)
 
     def _fill(self, finder: Finder, slots: Numbers) -> None:
         for start in range(0, len(slots), _CHUNK):
             finder.add(self.vectors.get(slots[start : start + _CHUNK]))
+
+
+def _sorted(positions: Numbers, cosines: Floats) -> tuple[Numbers, Floats]:
+    order = np.argsort(-cosines)
+    return positions[order], cosines[order]

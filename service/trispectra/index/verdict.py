@@ -22,6 +22,8 @@ _SITE_SHIFT = 2.5
 """Spreads by which strangers at a new site are assumed to score higher, until runners-up tell."""
 _MARGIN = 1.0
 """Spreads added for tails that are heavier than normal. The model card has the result."""
+_REAL_INFRARED = 1.5
+"""How much wider strangers spread in real infrared than in the simulated kind."""
 _UNCALIBRATED = Pair(stranger=0.9, same=1, spread=0.1)
 _NORMAL = NormalDist()
 
@@ -40,6 +42,8 @@ def leader(scorer: Scorer, query: ModalitySet, enrolled: ModalitySet, cosine: fl
     height = (_fisher(cosine) - _fisher(pair.stranger)) / spread
     if scorer.adaptation.pairs and pair_name(query, enrolled) in scorer.adaptation.pairs:
         return Leader(height, 0, scorer.adaptation.margin)
+    if scorer.is_simulated(query, enrolled):
+        height /= _REAL_INFRARED
     return Leader(height, _SITE_SHIFT, _MARGIN)
 
 
@@ -49,11 +53,11 @@ def excess(
     """By how many spreads `best` passes the threshold; it matches from 0 up.
 
     `others` are the best of the rest. A verification names its identity, which so was not `chosen`
-    as the best of many.
+    as the best of many. The best of the rest may then be the person, and is left out.
     """
-    heights = sorted((each.height for each in others[:RUNNERS_UP]), reverse=True)
-    count = max(identities * (len(heights) == RUNNERS_UP), len(heights) + 1)
-    places = _places(count, chosen)[: len(heights)]
+    heights = sorted((each.height for each in others), reverse=True)[not chosen :][:RUNNERS_UP]
+    count = max(identities * (len(others) >= RUNNERS_UP), len(heights) + 1)
+    places = _places(count)[: len(heights)]
     spread = max(1, linear_regression(places, heights).slope) if len(heights) > 2 else 1
     centres = [height - spread * place for height, place in zip(heights, places, strict=True)]
     centre = max(0, fmean([best.shift * spread, *centres]))
@@ -62,10 +66,10 @@ def excess(
 
 
 @lru_cache(64)
-def _places(count: int, chosen: bool) -> list[float]:
+def _places(count: int) -> list[float]:
     """Where the runners-up would stand, in spreads above the centre, were all strangers (Blom)."""
-    ranks = range(1 + chosen, min(RUNNERS_UP, count - 1) + 1 + chosen)
-    return [-_NORMAL.inv_cdf((rank - 0.375) / (count - 0.75 + chosen)) for rank in ranks]
+    ranks = range(2, min(RUNNERS_UP + 1, count) + 1)
+    return [-_NORMAL.inv_cdf((rank - 0.375) / (count + 0.25)) for rank in ranks]
 
 
 def _fisher(score: float) -> float:

@@ -85,6 +85,8 @@ def fit(current: Scorer, gallery: Labelled) -> tuple[Adaptation | None, Report]:
         strength: [each for trial in own for each in trial.precisions()]
         for strength, own in trials.items()
     }
+    if len(precisions[usual]) < 2:
+        raise ConflictError("the model cannot compare the modalities of one identity's sightings")
     best = max(_STRENGTHS, key=lambda strength: fmean(precisions[strength]))
     gains = np.subtract(precisions[best], precisions[usual]).tolist()
     if fmean(gains) < max(0.005, stdev(gains) / len(gains) ** 0.5):

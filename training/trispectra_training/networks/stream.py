@@ -34,8 +34,8 @@ class Stream(nn.Module):
         """uint8 [N, H, W, 3] to the trunk's input, which stays channels-last in memory."""
         # Along whole rows: ONNX Runtime broadcasts over an axis of three ten times slower.
         mean, gain = (each.repeat(crops.shape[2]) for each in (self.mean, self.gain))
-        rows = (crops.flatten(2).to(mean.dtype) - mean) * gain
-        return rows.unflatten(2, (-1, 3)).permute(0, 3, 1, 2)
+        rows: Tensor = (crops.flatten(2).to(mean.dtype) - mean) * gain
+        return rows.view(crops.shape).permute(0, 3, 1, 2)
 
     def maps(self, crops: Tensor, modality: Tensor) -> Tensor:
         images = self.normalise(crops)

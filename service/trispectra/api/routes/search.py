@@ -1,6 +1,7 @@
 """Searching, verifying and embedding."""
 
 from fastapi import Response
+from pydantic_core import to_json
 
 from trispectra.api.forms import EmbedForm, QueryForm, VerifyForm
 from trispectra.api.routing import Call, keyed_router, needs
@@ -11,8 +12,12 @@ from trispectra_models.errors import InputError
 router = keyed_router("Search")
 
 
-@router.post("/query", openapi_extra=needs("search", errors=[404]) | QueryForm.openapi())
-async def query(call: Call) -> Answer:
+@router.post(
+    "/query",
+    response_model=Answer,
+    openapi_extra=needs("search", errors=[404]) | QueryForm.openapi(),
+)
+async def query(call: Call) -> Response:
     """Rank the gallery's identities against crops in any modalities, or against a stored sighting.
 
     Filters apply before the best `k` are chosen. The verdict speaks of the first match.
@@ -23,7 +28,9 @@ async def query(call: Call) -> Answer:
         raise InputError("sighting", "send either a sighting or crops, not both")
     within = Filter.parse(form.camera, form.since, form.until, service.settings.time_zone)
     by = upload if form.sighting is None else form.sighting
-    return await service.query(call.caller, by, form.k, within, form.false_match_rate)
+    fields = await service.query(call.caller, by, form.k, within, form.false_match_rate)
+    # Building a model of each sighting would cost a twentieth of the whole request.
+    return Response(to_json(fields), media_type="application/json")
 
 
 @router.post("/verify", openapi_extra=needs("search", errors=[404]) | VerifyForm.openapi())
