@@ -5,6 +5,7 @@ import json
 import re
 import secrets
 import time
+from concurrent.futures import ThreadPoolExecutor
 from itertools import cycle, islice
 from pathlib import Path
 from typing import NamedTuple
@@ -90,6 +91,23 @@ def in_turns(apis, path, crops, clients, *, seconds=2.0, rounds=3, **fields):
             time.sleep(0.25)  # The last server's idle threads spin for a while.
             runs[name].append(measure(api, forms(api, path, sized[name], **fields), clients))
     return {name: sorted(own, key=lambda run: run.rate)[rounds // 2] for name, own in runs.items()}
+
+
+def p99_during_rebuild(api, crops, writes):
+    """Queries' p99 beside `writes`, until the rebuild that they cause is done, to quiet."""
+
+    def rebuilds():
+        return len(re.findall(r"Compressed \d+ rgb sightings", api.log.read_text()))
+
+    queries, before, latencies = forms(api, "/query", crops), rebuilds(), []
+    quiet = measure(api, queries, 8)
+    with ThreadPoolExecutor(1) as pool:
+        writing = pool.submit(send_all, api, writes, 2)
+        while rebuilds() == before:
+            assert len(latencies) < 20_000, "no rebuild began"
+            latencies += measure(api, queries[:400], 8).latencies
+        writing.result()
+    return 1000 * np.percentile(latencies, 99) / quiet.ms(99)
 
 
 def resident_megabytes(api):

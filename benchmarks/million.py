@@ -4,7 +4,7 @@ import numpy as np
 
 from benchmarks import synthetic
 from benchmarks.bench import table
-from benchmarks.load import forms, in_turns, measure, resident_megabytes, send_all, wire
+from benchmarks.load import forms, in_turns, measure, p99_during_rebuild, resident_megabytes, wire
 from benchmarks.operations import over_http
 from benchmarks.peers import stock
 from trispectra.times import now
@@ -42,16 +42,14 @@ def run(bench):
             sizes = {"million": api, "small": small}
             enrolling = in_turns(sizes, "/gallery", bench.crops, 8, seconds=1, captured_at=0)
         bench.at_a_million = over_http(api, bench, [f"p{n}" for n in range(2000, 2100)])
-    with keeping(0.755) as api:
-        queries = forms(api, "/query", bench.crops)
-        quiet = measure(api, queries, 8)
-        erasures = [wire(api, "DELETE", f"/identities/p{n}") for n in range(1000, 2100)]
-        send_all(api, erasures, 8)
-        rebuilding = measure(api, queries, 8)
+    with keeping(0.752) as api:
+        # These erasures take the RGB partition past a quarter, at which it is rebuilt.
+        erasures = [wire(api, "DELETE", f"/identities/p{n}") for n in range(1500, 2100)]
+        slowdown = p99_during_rebuild(api, bench.crops, erasures)
     with keeping(2 / 3) as api:
         oldest = api.ok("GET", "/gallery", params={"limit": 1})["items"][0]["id"]
         left = (np.arange(COUNT) >= oldest - 1) & (
-            (gallery.identities < 1000) | (gallery.identities >= 2100)
+            (gallery.identities < 1500) | (gallery.identities >= 2100)
         )
         search(api, "Unfiltered, after a third is erased", left)
 
@@ -72,8 +70,8 @@ def run(bench):
             "1.2 or less",
         ),
         (
-            "p99 while the index is rebuilt, to quiet",
-            f"{rebuilding.ms(99) / quiet.ms(99):.2f}",
+            "p99 while identities are erased and the index is rebuilt, to quiet",
+            f"{slowdown:.2f}",
             "3 or less",
         ),
     )

@@ -2,7 +2,6 @@
 
 import re
 import time
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 
 import numpy as np
@@ -11,7 +10,7 @@ from threadpoolctl import threadpool_limits
 from torch.utils.flop_counter import FlopCounterMode
 
 from benchmarks.bench import table
-from benchmarks.load import forms, in_turns, measure
+from benchmarks.load import forms, in_turns, measure, p99_during_rebuild
 from benchmarks.peers import Ours, stock
 from trispectra.index.local import Sizes
 
@@ -33,8 +32,8 @@ def run(bench):
         many, one = (in_turns(apis, "/query", bench.crops, clients) for clients in (8, 1))
         three = in_turns({0: ours}, "/query", bench.triples, 1, seconds=1)[0]
         stages = _stages(ours, bench, count)
-        enrolling = in_turns(apis, "/gallery", bench.crops, 8, seconds=1)
-        quiet, growing = _while_growing(ours, bench)
+        enrolling = in_turns(apis, "/gallery", bench.crops, 8, seconds=0.8)
+        slowdown = _while_growing(ours, bench)
     peer = PEERS["osnet_x0_25"]
     rows = [
         (*name, f"{many[name].rate:.0f}", f"{one[name].ms():.1f} ms", f"{enrolling[name].rate:.0f}")
@@ -53,7 +52,7 @@ def run(bench):
         ("Three modalities' time, to one's", f"{three.ms() / one[OURS].ms():.2f}", "3 or less"),
         (
             "p99 while the gallery grows and is first compressed, to quiet",
-            f"{growing.ms(99) / quiet.ms(99):.2f}",
+            f"{slowdown:.2f}",
             "3 or less",
         ),
     )
@@ -61,16 +60,10 @@ def run(bench):
 
 
 def _while_growing(api, bench):
-    queries = forms(api, "/query", bench.crops * 2)
     missing = Sizes().large_gallery - api.ok("GET", "/status")["sightings"]
-    assert missing > 0
-    measure(api, forms(api, "/gallery", (bench.crops * 3)[: max(1, missing - 150)]), 8)
-    quiet = measure(api, queries, 8)
-    with ThreadPoolExecutor(1) as pool:
-        enrolling = pool.submit(measure, api, forms(api, "/gallery", bench.crops[:350]), 1)
-        growing = measure(api, queries, 8)
-        enrolling.result()
-    return quiet, growing
+    assert missing > 150
+    measure(api, forms(api, "/gallery", (bench.crops * 3)[: missing - 150]), 8)
+    return p99_during_rebuild(api, bench.crops, forms(api, "/gallery", bench.crops[:250]))
 
 
 def _stages(api, bench, count):

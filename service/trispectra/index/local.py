@@ -1,5 +1,6 @@
 """The index in this process: a partition for each modality set, exact until it grows large."""
 
+import logging
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
@@ -13,8 +14,10 @@ from trispectra.index.rows import Entry, Rows
 from trispectra.index.search import Search
 from trispectra.index.vectors import Vectors
 from trispectra_models.layout import Floats
-from trispectra_models.modalities import ModalitySet
+from trispectra_models.modalities import ModalitySet, set_name
 from trispectra_models.scorer import Scorer
+
+logger = logging.getLogger(__name__)
 
 _DEAD_SHARE = 0.25
 _MISFIT_SHARE, _FEWEST_MISFITS = 0.005, 256
@@ -97,12 +100,13 @@ class LocalIndex:
             elif not partition.rebuilding:
                 big = len(partition) >= self.sizes.large_partition
                 self._rebuild_if_due(partition, compress=self._compress and large and big)
-        for partition in self._partitions.values():
+        for modalities, partition in self._partitions.items():
             job = partition.rebuilding
             if job and (wait or job.done() or not partition.finder):
                 partition.install(job.result())
                 if isinstance(partition.finder, Compressed):
                     partition.finder.misfits = 0  # Another rebuild would not fit those either.
+                    logger.info("Compressed %d %s sightings.", len(partition), set_name(modalities))
 
     def close(self) -> None:
         self._builders.shutdown(cancel_futures=True)

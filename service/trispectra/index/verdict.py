@@ -18,8 +18,8 @@ from trispectra_models.scorer import Scorer
 RUNNERS_UP = 10
 USUAL_RATE = 0.01
 
-_SITE_SHIFT = 2.5
-"""Spreads by which strangers at a new site are assumed to score higher, until runners-up tell."""
+_SITE_SHIFT = 3.0
+"""Spreads by which strangers at a new site are assumed to score higher, until the gallery tells."""
 _MARGIN = 1.0
 """Spreads added for tails that are heavier than normal. The model card has the result."""
 _REAL_INFRARED = 1.5
@@ -44,7 +44,7 @@ def leader(scorer: Scorer, query: ModalitySet, enrolled: ModalitySet, cosine: fl
         return Leader(height, 0, scorer.adaptation.margin)
     if scorer.is_simulated(query, enrolled):
         height /= _REAL_INFRARED
-    return Leader(height, _SITE_SHIFT, _MARGIN)
+    return Leader(height, 0 if scorer.is_centred(query, enrolled) else _SITE_SHIFT, _MARGIN)
 
 
 def excess(
@@ -58,7 +58,9 @@ def excess(
     heights = sorted((each.height for each in others), reverse=True)[not chosen :][:RUNNERS_UP]
     count = max(identities * (len(others) >= RUNNERS_UP), len(heights) + 1)
     places = _places(count)[: len(heights)]
-    spread = max(1, linear_regression(places, heights).slope) if len(heights) > 2 else 1
+    slope = linear_regression(places, heights).slope if len(heights) > 2 else 1
+    # In a small gallery the slope is mostly chance. In a large one it is the tail's own.
+    spread = max(1, 1 + (slope - 1) * max(0.5, count / (count + 20)))
     centres = [height - spread * place for height, place in zip(heights, places, strict=True)]
     centre = max(0, fmean([best.shift * spread, *centres]))
     reach = -_NORMAL.inv_cdf(rate / (count if chosen else 1))

@@ -28,8 +28,8 @@ def torch_descriptors(network: Network, sightings: Sequence[Crops]) -> list[Floa
     ]
 
 
-def agreement(embedder: Embedder, sightings: Sequence[Crops], expected: list[Floats]) -> float:
-    """The lowest cosine to `expected`, over every sighting at every batch size."""
+def agreement(embedder: Embedder, sightings: Sequence[Crops], expected: list[Floats]) -> Floats:
+    """The cosines to `expected`, of every sighting at every batch size."""
     cosines = [
         actual.vector @ wanted
         for size in BATCH_SIZES
@@ -38,4 +38,4 @@ def agreement(embedder: Embedder, sightings: Sequence[Crops], expected: list[Flo
             embedder.embed(sightings[start : start + size]), expected[start:], strict=False
         )
     ]
-    return float(np.nan_to_num(cosines, nan=-1).min())
+    return np.nan_to_num(np.array(cosines, np.float32), nan=-1)
