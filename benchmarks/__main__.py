@@ -28,7 +28,7 @@ def main(market, device, only):
             print(figures := SECTIONS[name].run(bench), end="\n\n", flush=True)
             if device == "cpu":
                 between = re.compile(rf"(?<=<!-- {name} -->\n).*?(?=<!-- end -->)", re.DOTALL)
-                page.write_text(between.sub(f"{figures}\n", page.read_text()))
+                page.write_text(between.sub(f"{figures}\n", page.read_text(), count=1))
 
 
 main()

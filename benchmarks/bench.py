@@ -15,6 +15,7 @@ from tests.figures import encode
 from tests.serving import in_process
 from trispectra.devices import open_device
 from trispectra_models.bundle import SHIPPED, Bundle
+from trispectra_models.crops import read_crop
 from trispectra_models.modalities import MODALITIES
 from trispectra_training.datasets import read_dataset
 from trispectra_training.datasets.reader import CropReader
@@ -59,21 +60,29 @@ class Bench:
             api.start_seconds = time.perf_counter() - started
             yield api
 
+    def describe(self, crops):
+        size = self.describer.bundle.manifest.size
+        decoded = [{m: [read_crop(file, m, size)] for m, file in each.items()} for each in crops]
+        return self.describer.embedder.embed(decoded)
+
+    def enrol(self, api, records):
+        requests = [
+            wire(
+                api,
+                "POST",
+                "/gallery",
+                files={"rgb": each.paths["rgb"].read_bytes()},
+                data={"identity": each.identity, "camera": f"c{each.camera}"},
+            )
+            for each in records
+        ]
+        measure(api, requests, 8)
+
     def copy_of_small(self):
         """The name of a new folder in which Market-1501's gallery has been enrolled over HTTP."""
         if not (self.folder / "small").exists():
             with self.ours("small") as api:
-                requests = [
-                    wire(
-                        api,
-                        "POST",
-                        "/gallery",
-                        files={"rgb": each.paths["rgb"].read_bytes()},
-                        data={"identity": each.identity, "camera": f"c{each.camera}"},
-                    )
-                    for each in self.trial.gallery
-                ]
-                measure(api, requests, 8)
+                self.enrol(api, self.trial.gallery)
         name = f"small-{secrets.token_hex(4)}"
         shutil.copytree(self.folder / "small", self.folder / name)
         return name

@@ -12,7 +12,10 @@ from torch.utils.flop_counter import FlopCounterMode
 from benchmarks.bench import table
 from benchmarks.load import forms, in_turns, measure, p99_during_rebuild
 from benchmarks.peers import Ours, stock
+from trispectra.gallery import names, stored
+from trispectra.gallery.ledger import Ledger
 from trispectra.index.local import Sizes
+from trispectra.settings import Settings
 
 PEERS = {
     "osnet_x0_25": ("The stock stack: OSNet x0.25", "75.0 / 91.2, published"),
@@ -31,10 +34,10 @@ def run(bench):
         }
         many, one = (in_turns(apis, "/query", bench.crops, clients) for clients in (8, 1))
         three = in_turns({0: ours}, "/query", bench.triples, 1, seconds=1)[0]
-        stages = _stages(ours, bench, count)
+        answers, stages = _stages(ours, bench, count)
         enrolling = in_turns(apis, "/gallery", bench.crops, 8, seconds=0.8)
-        slowdown = _while_growing(ours, bench)
-    peer = PEERS["osnet_x0_25"]
+    slowdown = _while_growing(bench)
+    same, peer = _same_as_exact(bench, bench.copy_of_small(), answers), PEERS["osnet_x0_25"]
     rows = [
         (*name, f"{many[name].rate:.0f}", f"{one[name].ms():.1f} ms", f"{enrolling[name].rate:.0f}")
         for name in apis
@@ -55,15 +58,35 @@ def run(bench):
             f"{slowdown:.2f}",
             "3 or less",
         ),
+        ("Answers ranked as by brute force", f"{same:.4f}", ""),
     )
     return f"{table(header, *rows)}\n\n{ratios}\n\n{stages}"
 
 
-def _while_growing(api, bench):
-    missing = Sizes().large_gallery - api.ok("GET", "/status")["sightings"]
-    assert missing > 150
-    measure(api, forms(api, "/gallery", (bench.crops * 3)[: missing - 150]), 8)
-    return p99_during_rebuild(api, bench.crops, forms(api, "/gallery", bench.crops[:250]))
+def _while_growing(bench):
+    first = bench.trial.gallery[: Sizes().large_gallery - 150]
+    with bench.ours("growing") as api:
+        bench.enrol(api, first)
+        return p99_during_rebuild(api, bench.crops, forms(api, "/gallery", bench.crops[:250]))
+
+
+def _same_as_exact(bench, name, answers):
+    """The share of answers that have the ten identities of brute force, in its order."""
+    with Ledger.open(Settings(data=bench.folder / name)) as ledger, ledger.reading() as db:
+        scorer, ((rgb, entries, vectors),) = (
+            ledger.scorer(),
+            stored.by_set(db.execute(stored.SEALED).all()),
+        )
+        owners = np.array([entry[1] for entry in entries])
+        named = names.look_up(db, set(owners.tolist()))
+    queries = scorer.adapt(np.stack([each.vector for each in bench.describe(bench.crops)]), rgb)
+    held = scorer.adapt(vectors, rgb).astype(np.float16)  # As an exact index keeps them.
+    exact = [
+        [named[identity] for identity in dict.fromkeys(ranked.tolist())][:10]
+        for ranked in owners[np.argsort(-(queries @ held.T))]
+    ]
+    found = [[match["identity"] for match in answer["matches"]] for answer in answers]
+    return np.mean([one == other for one, other in zip(found, exact, strict=True)])
 
 
 def _stages(api, bench, count):
@@ -76,7 +99,7 @@ def _stages(api, bench, count):
     spent = {s: 1000 * (total - before[s]) / len(bench.crops) for s, total in totals().items()}
     operations, bandwidth, speed = _model_operations(), *_machine()
     scanned, in_stages = count * 512 * 2, spent["embed"] + spent["search"] + spent["store"]
-    return table(
+    return run.bodies(), table(
         ("A lone query's time", "ms", "Floor"),
         ("Decoding and resizing", f"{spent['decode']:.2f}", ""),
         (
@@ -88,8 +111,8 @@ def _stages(api, bench, count):
         (
             "Search and ranking",
             f"{spent['search']:.2f}",
-            f"{1000 * scanned / bandwidth:.2f} ms from main memory ({scanned / 1e6:.0f} MB at "
-            f"{bandwidth / 1e9:.0f} GB/s); less from the cache",
+            f"An exact scan would take {1000 * scanned / bandwidth:.2f} ms from main memory "
+            f"({scanned / 1e6:.0f} MB at {bandwidth / 1e9:.0f} GB/s)",
         ),
         ("Verdict, audit entry and its sync", f"{spent['store']:.2f}", ""),
         (

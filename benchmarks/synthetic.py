@@ -16,7 +16,6 @@ from trispectra.gallery.ledger import Ledger
 from trispectra.gallery.seals import Seal
 from trispectra.settings import Settings
 from trispectra.times import now
-from trispectra_models.crops import read_crop
 from trispectra_models.modalities import MODALITIES, MODALITY_SETS, set_name
 
 EACH, CAMERAS, DAYS, ASKED = 10, 1000, 90, 200
@@ -91,7 +90,7 @@ def build(bench, count, **settings):
             _store_sightings(tx.db, gallery, parts, len(centres))
             if scorer is None:
                 keep_centred(tx, ledger.scorer(), map(set_name, MODALITY_SETS))
-                scorer, queries = ledger.scorer(), _describe(bench, crops)
+                scorer, queries = ledger.scorer(), bench.describe(crops)
             _score(scorer, queries, parts, gallery.scores)
         # The small sets have settled too, as they would have in a gallery that grew to this size.
         known = scorer.adaptation
@@ -101,12 +100,6 @@ def build(bench, count, **settings):
                 tx.db.execute(text(f"SELECT setval('{table}_id_seq', max(id)) FROM {table}"))
                 tx.db.execute(text(f"ANALYZE {table}"))
     return gallery
-
-
-def _describe(bench, crops):
-    size = bench.describer.bundle.manifest.size
-    decoded = [{m: [read_crop(file, m, size)] for m, file in each.items()} for each in crops]
-    return bench.describer.embedder.embed(decoded)
 
 
 def _score(scorer, queries, parts, scores):

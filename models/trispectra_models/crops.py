@@ -1,8 +1,6 @@
 """A file's bytes to the network's input. Training and serving both come through here."""
 
 import io
-import math
-from array import array
 from typing import NamedTuple
 
 import numpy as np
@@ -66,11 +64,11 @@ def read_crop(
         raise UnusableCropError(modality, cause, code="crop_too_small")
     if image.mode == "F":
         image = _from_deep(image)
-    deviation = _deviation(image)
+    varies = _varies(image)
     if modality != "rgb":
         image = _intensity(image, sensor if modality == "ti" else Sensor(palette="grey"))
-        deviation = min(deviation, _deviation(image))  # Dead pixels alone are not a picture.
-    if deviation < 1:
+        varies = varies and _varies(image)  # Dead pixels alone are not a picture.
+    if not varies:
         cause = "the crop is blank: it varies by less than one grey level"
         raise UnusableCropError(modality, cause, code="blank_crop")
     pixels = np.asarray(image.resize(size[::-1], Image.Resampling.BILINEAR) if size else image)
@@ -94,8 +92,11 @@ def _intensity(image: Image.Image, sensor: Sensor) -> Image.Image:
     return Image.fromarray(stretch(255 - grey if sensor.polarity == "black-hot" else grey))
 
 
-def _deviation(image: Image.Image) -> float:
-    """The standard deviation of the liveliest channel."""
-    counts = np.frombuffer(array("q", image.histogram()), np.int64).reshape(-1, 256)
-    moments = (counts @ _POWERS / (image.width * image.height)).tolist()
-    return math.sqrt(max(0, *(square - mean**2 for mean, square in moments)))
+def _varies(image: Image.Image) -> bool:
+    """Whether any channel has a standard deviation of one level or more."""
+    counts, pixels = image.histogram(), image.width * image.height
+    for start in range(0, len(counts), 256):
+        total, squares = (np.array(counts[start : start + 256]) @ _POWERS).tolist()
+        if squares * pixels - total**2 >= pixels**2:
+            return True
+    return False

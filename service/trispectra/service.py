@@ -132,7 +132,7 @@ class Service:
         sighting, replayed = await self.store.write(
             caller, enrolment.enrol, labels, descriptor, files, upload.sensor, receipt
         )
-        return Enrolment(**dict(sighting), skipped=decoded.skipped), replayed
+        return Enrolment(**vars(sighting), skipped=decoded.skipped), replayed
 
     async def query(
         self, caller: Caller, by: Upload | int, k: int, within: Filter, rate: float

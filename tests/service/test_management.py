@@ -96,9 +96,9 @@ def test_a_thumbnail_shows_the_crop(api):
 
 
 def test_a_retried_enrolment_makes_no_duplicate(serve):
-    def send(person=0):
+    def send(person=0, key="track-9"):
         options = {"files": crops(person), "data": {"identity": "v"}}
-        return api.post("/gallery", headers={"Idempotency-Key": "track-9"}, **options)
+        return api.post("/gallery", headers={"Idempotency-Key": key}, **options)
 
     with serve() as api, ThreadPoolExecutor(6) as pool:
         replies = list(pool.map(send, [0] * 6))
@@ -106,6 +106,7 @@ def test_a_retried_enrolment_makes_no_duplicate(serve):
     with serve() as api:
         assert send().json() == replies[0].json()
         refusal(send(1), 409, "conflict", "different")
+        refusal(send(key="k" * 201), 422, "invalid_field", "Idempotency-Key")
         assert len(api.pages("/gallery")) == 1
         api.ok("DELETE", "/identities/v")
         refusal(send(), 409, "conflict", "erased")

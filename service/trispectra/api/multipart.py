@@ -67,6 +67,9 @@ class _Collector:
         self.ended = True
 
 
+_CALLBACKS = [name for name in vars(_Collector) if name.startswith("on_")]
+
+
 async def read_parts(request: Request) -> list[Part]:
     kind, options = parse_options_header(request.headers.get("content-type", ""))
     if kind.lower() == b"multipart/form-data":
@@ -96,9 +99,7 @@ async def read_small_body(request: Request) -> bytes:
 
 async def _read_multipart(request: Request, boundary: bytes) -> list[Part]:
     collector, received = _Collector(), 0
-    callbacks = {
-        name: getattr(collector, name) for name in dir(collector) if name.startswith("on_")
-    }
+    callbacks = {name: getattr(collector, name) for name in _CALLBACKS}
     over = f"the request is too large: the limit is {limits.BODY_BYTES:,} bytes"
     # A body that is declared too large gets a glance, so that the refusal can name the part.
     doomed = _declared(request) > limits.BODY_BYTES

@@ -17,7 +17,7 @@ from trispectra_models.crops import Sensor
 from trispectra_models.embedder import Descriptor
 from trispectra_models.modalities import Modality, set_name
 
-_INSERT = insert(tables.sightings).returning(tables.sightings.c.id)
+_INSERT, _INSERT_CROPS = insert(tables.sightings), insert(tables.crops)
 
 
 class Receipt(NamedTuple):
@@ -61,7 +61,7 @@ def enrol(
         "metadata": seal.close(labels.metadata.encode()),
         "descriptor": seal.close(pack(descriptor.vector)),
     }
-    sighting_id: int = tx.db.scalar(_INSERT, row)
+    sighting_id = tables.new_row(tx.db, _INSERT, row)
     crops = [
         {"sighting_id": sighting_id, "modality": modality, "frame": frame, "file": seal.close(file)}
         | sensor._asdict()
@@ -69,7 +69,7 @@ def enrol(
         for frame, file in enumerate(track)
     ]
     if crops:
-        tx.db.execute(insert(tables.crops), crops)
+        tx.db.execute(_INSERT_CROPS, crops)
     if receipt:
         tx.db.execute(insert(tables.receipts), {"sighting_id": sighting_id} | receipt._asdict())
     tx.changes.enrolled.append(set_name(descriptor.modalities))

@@ -8,7 +8,7 @@ from sqlalchemy import Connection, bindparam, delete, exists, insert, select, up
 
 from trispectra.errors import NotFoundError
 from trispectra.gallery.seals import Seal, destroy_seals, new_seal
-from trispectra.gallery.tables import identities, seals, sightings
+from trispectra.gallery.tables import identities, new_row, seals, sightings
 from trispectra.gallery.transaction import Transaction
 
 _SEALS = seals.alias("name_seals")
@@ -17,7 +17,7 @@ NAME_COLUMNS = identities.c.name, _SEALS.c.secret.label("name_secret")
 NAMES = select(identities.c.id, *NAME_COLUMNS).select_from(WITH_SEALS)
 
 _IN_BUCKET = NAMES.where(identities.c.bucket == bindparam("bucket"))
-_INSERT = insert(identities).returning(identities.c.id)
+_INSERT = insert(identities)
 _BY_IDS = NAMES.where(identities.c.id.in_(bindparam("ids", expanding=True)))
 _CACHED = 1 << 18
 
@@ -63,7 +63,7 @@ def require(tx: Transaction, name: str, field: str = "identity") -> int:
 def find_or_create(tx: Transaction, name: str) -> int:
     if (found := find(tx, name)) is not None:
         return found
-    created: int = tx.db.execute(_INSERT, _sealed(tx, name)).scalar_one()
+    created = new_row(tx.db, _INSERT, _sealed(tx, name))
     tx.changes.identities += 1
     return created
 

@@ -15,10 +15,10 @@ from cryptography.hazmat.primitives.ciphers.aead import AESGCM
 from sqlalchemy import Connection, Select, insert, update
 
 from trispectra.errors import DamageError
-from trispectra.gallery.tables import seals
+from trispectra.gallery.tables import new_row, seals
 
 _SECRET_BYTES, _NONCE_BYTES = 16, 12
-_INSERT = insert(seals).returning(seals.c.id)
+_INSERT = insert(seals)
 
 
 class Seal:
@@ -38,7 +38,7 @@ class Seal:
 
 def new_seal(db: Connection) -> tuple[int, Seal]:
     secret = secrets.token_bytes(_SECRET_BYTES)
-    return db.execute(_INSERT, {"secret": secret}).scalar_one(), Seal(secret)
+    return new_row(db, _INSERT, {"secret": secret}), Seal(secret)
 
 
 def destroy_seals(db: Connection, ids: Select[int]) -> None:

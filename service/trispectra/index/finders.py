@@ -75,7 +75,8 @@ class Compressed:
     _LEVELS = np.array([-1.5104, -0.4528, 0.4528, 1.5104], np.float32)
     _LOST = 0.1175
     """Lloyd and Max's four levels for a unit normal, and the share of variance that they lose."""
-    _SIGMAS = 2.4
+    _SIGMAS, _SURE_SIGMAS, _SURE_ROWS = 2.4, 4, 50_000
+    """Among few rows, so few nearly tie that a wider slack costs next to nothing."""
 
     def __init__(self, sample: Floats) -> None:
         self._mean = sample.mean(0)
@@ -112,5 +113,6 @@ class Compressed:
         kept = np.square(probes @ self._basis)
         rounding = kept @ np.square(self._spreads) * (self._LOST / (1 - self._LOST))
         outside = (np.vecdot(probes, probes) - kept.sum(1)).clip(0) * self._left_out
-        slack: Floats = self._SIGMAS * np.sqrt(rounding + outside)
+        sigmas = self._SURE_SIGMAS if self._index.ntotal < self._SURE_ROWS else self._SIGMAS
+        slack: Floats = sigmas * np.sqrt(rounding + outside)
         return slack

@@ -25,7 +25,7 @@ _MISFIT_SHARE, _FEWEST_MISFITS = 0.005, 256
 
 @dataclass(frozen=True)
 class Sizes:
-    large_gallery: int = 20_000
+    large_gallery: int = 8192
     large_partition: int = 4096
     """A large partition keeps its vectors in a file and, in a large gallery, is compressed."""
     segment: int = 32768

@@ -1,9 +1,8 @@
 """Enrolling, reading, moving and erasing sightings."""
 
 import hashlib
-from typing import Annotated
 
-from fastapi import Header, Response
+from fastapi import Response
 
 from trispectra import limits
 from trispectra.api.forms import EnrolForm
@@ -12,25 +11,33 @@ from trispectra.gallery import sightings
 from trispectra.gallery.enrolment import Labels, Receipt
 from trispectra.schemas import Enrolment, NamedIdentity, Page, Sighting
 from trispectra.times import parse_time
+from trispectra_models.errors import InputError
 from trispectra_models.modalities import Modality
 
 router = keyed_router("Sightings")
 
-IdempotencyKey = Annotated[
-    str | None,
-    Header(
-        alias="Idempotency-Key",
-        max_length=limits.NAME_LENGTH,
-        description="Send the same one with a retry, and no second sighting is made.",
-    ),
-]
+_KEY = "Idempotency-Key"
+# Declared by hand, since FastAPI's own handling of a header and a reply is slow.
+_KEY_PARAMETER = {
+    "name": _KEY,
+    "in": "header",
+    "description": "Send the same one with a retry, and no second sighting is made.",
+    "schema": {"type": "string", "maxLength": limits.NAME_LENGTH},
+}
 
 
 @router.post(
-    "/gallery", status_code=201, openapi_extra=needs("enrol", errors=[409]) | EnrolForm.openapi()
+    "/gallery",
+    status_code=201,
+    response_model=Enrolment,
+    openapi_extra=needs("enrol", errors=[409])
+    | EnrolForm.openapi()
+    | {"parameters": [_KEY_PARAMETER]},
 )
-async def enrol(call: Call, response: Response, key: IdempotencyKey = None) -> Enrolment:
+async def enrol(call: Call) -> Response:
     """Enrol one sighting of a person, in one to three modalities. It is durable once answered."""
+    if len(key := call.headers.get(_KEY, "")) > limits.NAME_LENGTH:
+        raise InputError(_KEY, f"the limit is {limits.NAME_LENGTH} characters")
     form, service = await EnrolForm.read(call), call.service
     zone = service.settings.time_zone
     moment = parse_time(form.captured_at, "captured_at", zone) if form.captured_at else None
@@ -40,10 +47,10 @@ async def enrol(call: Call, response: Response, key: IdempotencyKey = None) -> E
         Labels(form.identity, form.camera, moment, form.metadata or "{}"),
         _receipt(f"{call.caller.key_id} {key}", form) if key else None,
     )
-    response.headers["Location"] = f"/gallery/{enrolled.id}"
+    headers = {"Location": f"/gallery/{enrolled.id}"}
     if replayed:
-        response.headers["Idempotent-Replayed"] = "true"
-    return enrolled
+        headers["Idempotent-Replayed"] = "true"
+    return Response(enrolled.model_dump_json(), 201, headers, "application/json")
 
 
 @router.get("/gallery", openapi_extra=needs("search"))
