@@ -37,7 +37,6 @@ class Ours(nn.Module):
     def forward(self, images):
         stream, heads = self.network.streams["all"], self.network.heads
         parts = stream.pool(stream.attention(stream.backbone(images)))
-        parts = torch.cat([parts.mean(1, keepdim=True), parts], 1)
         shared = heads["shared"](parts, None)
         return torch.cat([shared, shared + heads["rgb"](parts, None)], 1)
 

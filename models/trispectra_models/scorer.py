@@ -50,6 +50,13 @@ class Scorer:
         compared = self.layout.compared(query, enrolled)
         return all(centre_name(block, enrolled) in self._centres for block in compared)
 
+    def drift(self, query: ModalitySet, enrolled: ModalitySet) -> float:
+        """How much more of a cosine strangers share here than where the bundle was calibrated."""
+        usual = self.bundle.manifest.calibration.get(pair_name(enrolled, enrolled))
+        names = [centre_name(block, enrolled) for block in self.layout.compared(query, enrolled)]
+        shared = [np.square(self._centres.get(name, 0)).sum() for name in names]
+        return max(0, float(np.mean(shared)) - usual.stranger) if usual and shared else 0
+
     def is_simulated(self, query: ModalitySet, enrolled: ModalitySet) -> bool:
         """Whether the bundle measured this pair on infrared that was simulated."""
         compared = self.layout.compared(query, enrolled)

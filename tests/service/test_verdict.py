@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 from trispectra.index.verdict import RUNNERS_UP, excess, leader
+from trispectra_models.adaptation import Adaptation, centre_name
 from trispectra_models.bundle import SHIPPED, Bundle
 from trispectra_models.scorer import Scorer
 
@@ -30,3 +31,23 @@ def test_strangers_match_no_more_than_asked_at_any_size(count, shift, spread, ra
     assert np.mean([excess(best, rest, count, rate) >= 0 for best, *rest in galleries]) <= rate
     same_crop = leader(SCORER, RGB, RGB, 1)
     assert all(excess(same_crop, rest, count, rate) >= 0 for _, *rest in galleries)
+
+
+@pytest.mark.parametrize("count", [20, 1000, 1_000_000])
+def test_the_rate_holds_with_look_alikes_at_home_and_with_a_wide_curve_abroad(count):
+    rng, layout = np.random.default_rng(count), SCORER.layout
+
+    def matching(shared, height):
+        centres = {
+            centre_name(b, RGB): [(shared / b.size) ** 0.5] * b.size for b in layout.spans(RGB)
+        }
+        usual = leader(Scorer(SCORER.bundle, Adaptation(centres=centres)), RGB, RGB, 0)
+        drawn = (strangers(rng, count, 0, 1) for _ in range(3000))
+        galleries = ([usual._replace(height=height(each.height)) for each in own] for own in drawn)
+        return np.mean([excess(best, rest, count, 0.01) >= 0 for best, *rest in galleries])
+
+    def with_look_alikes(normal):
+        return normal + 0.2 * max(normal, 0) ** 2
+
+    assert matching(0.01, with_look_alikes) <= 0.01
+    assert matching(0.4, lambda normal: 1.4 * normal) <= 0.02

@@ -7,6 +7,7 @@ import pytest
 import torch
 from torch import nn, tensor
 
+from trispectra_training.losses.contrast import contrast
 from trispectra_training.losses.hetero_center import hetero_center
 from trispectra_training.losses.identity import IdentityLoss
 from trispectra_training.losses.triplet import batch_hard_triplet
@@ -78,8 +79,8 @@ def test_transfer_layers_touch_only_stand_ins():
 
 def test_parts_are_horizontal_stripes():
     maps = torch.arange(4.0).view(1, 1, 4, 1).expand(1, 1, 4, 3)
-    assert pool_parts(maps, 2).flatten().tolist() == [0.5, 2.5]
-    assert pool_parts(maps, 3).flatten().tolist() == [0.5, 1.5, 2.5]
+    assert pool_parts(maps, 2).flatten().tolist() == pytest.approx([0.5, 2.5])
+    assert pool_parts(maps, 3).flatten().tolist() == pytest.approx([0.5, 1.5, 2.5])
 
 
 @pytest.mark.parametrize("values", [[1.0, 3.0], [2.0]], ids=["reordered", "direct"])
@@ -114,7 +115,7 @@ def test_the_default_recipe_drafts_small_and_finishes_large():
     recipe = load_recipe("default")
     stages = plan_stages(recipe, 1000)
     assert [(each.recipe.network.size, each.end) for each in stages] == [
-        ((128, 64), 550),
+        ((128, 64), 400),
         ((160, 80), 1000),
     ]
     assert ["ti" in "".join(each.recipe.batch.sightings) for each in stages] == [False, True]
@@ -129,3 +130,20 @@ def test_the_faster_depthwise_gradient_is_pytorchs(kernel, stride, height):
     torch.testing.assert_close(
         *(torch.autograd.grad(c(images).square().sum(), [images, c.weight]) for c in (fast, plain))
     )
+
+
+def test_contrast_sets_each_pair_of_one_identity_against_the_strangers():
+    features, labels = tensor([[2.0, 0], [0, 3], [-1, 0]]), tensor([0, 0, 1])
+    expected = (math.log(1 + math.exp(-1 / 0.5)) + math.log(2)) / 2
+    assert contrast(features, labels, 0.5).item() == pytest.approx(expected)
+    assert contrast(features[:2], labels[:2], 0.5) == contrast(features[1:], labels[1:], 0.5) == 0
+
+
+def test_stripes_below_the_middle_are_labelled_by_whose_legs_they_show():
+    loss = IdentityLoss([2, 2, 2], 2, smoothing=0)
+    for classifier in loss.classifiers:
+        nn.init.eye_(classifier)
+    first, unsure, second = [30.0, 0], [0, 0], [0, 30]
+    spliced = tensor([first + unsure + second])
+    assert loss(spliced, tensor([0]), tensor([1])).item() == pytest.approx(math.log(2))
+    assert loss(spliced, tensor([0]), tensor([0])).item() == pytest.approx(math.log(2) + 30)

@@ -50,7 +50,7 @@ def test_the_papers_settings_give_the_papers_shapes(recipe, size, streams, non_l
 @pytest.mark.parametrize(
     ("recipe", "changes", "blocks", "terms"),
     [
-        ("default", [], "shared rgb ni ti", "identity triplet hetero_center"),
+        ("default", [], "shared rgb ni ti", "identity contrast hetero_center"),
         ("pfnet", [], "rgb ni ti rgb+ni rgb+ti", "transfer part global triplet"),
         ("pfnet", ["transfer=false"], "rgb ni ti rgb+ni rgb+ti", "part global triplet"),
         ("pfnet", ["attention=false", "fusion=false"], "rgb ni ti", "transfer part global triplet"),
@@ -169,3 +169,10 @@ def test_a_recipe_file_changes_only_what_it_names(tmp_path):
     path = tmp_path / "mine.toml"
     path.write_bytes('\ufeffbase = "pfnet"\r\n[network]\r\nfusion = false\r\n'.encode())
     assert load_recipe(str(path)) == load_recipe("pfnet", ["network.fusion=false", "name=mine"])
+
+
+def test_freezing_stops_at_the_end_of_its_stage():
+    backbone = Backbone(settings("default"))
+    backbone.freeze(4)
+    frozen = [name for name, each in backbone.trunk.named_parameters() if not each.requires_grad]
+    assert (frozen[0], frozen[-1]) == ("conv_stem.weight", "blocks.1.1.bn3.bias")

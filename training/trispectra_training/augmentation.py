@@ -43,6 +43,25 @@ def augment(
     return changed
 
 
+def splice(
+    upper: Sequence[dict[Modality, Pixels]],
+    lower: Sequence[dict[Modality, Pixels]],
+    rng: np.random.Generator,
+) -> list[dict[Modality, Pixels]] | None:
+    """A new person, from one's sightings above the waist and another's below it.
+
+    A network that knows each training identity by a single cue cannot tell these apart. There is
+    no splice unless the two were seen in the same modalities.
+    """
+    spliced = []
+    for top, bottom in zip(upper, lower, strict=True):
+        if top.keys() != bottom.keys():
+            return None
+        waist = round(len(next(iter(top.values()))) * rng.uniform(0.48, 0.56))
+        spliced.append({m: np.concatenate([top[m][:waist], bottom[m][waist:]]) for m in top})
+    return spliced
+
+
 def _with_backdrop(crop: Pixels, other: Pixels) -> Pixels:
     """Fade into another crop's background, outside the shape that a person usually fills."""
     height, width = crop.shape[:2]

@@ -9,7 +9,7 @@ from torch import Tensor
 
 from trispectra_models.intensity import Pixels
 from trispectra_models.modalities import MODALITIES, Modality, ModalitySet, modality_set
-from trispectra_training.augmentation import augment
+from trispectra_training.augmentation import augment, splice
 from trispectra_training.datasets.reader import CropReader
 from trispectra_training.datasets.records import Record, by_identity, modalities_in
 from trispectra_training.recipes.schema import Recipe, alternatives
@@ -23,16 +23,23 @@ class Batch(NamedTuple):
     slots: Tensor
     """[sightings, 3]: each modality's row in `crops`, or -1 where it is missing."""
     labels: Tensor
+    legs: Tensor
+    """Whose lower half each sighting shows. Unless it is spliced, that is its label."""
 
     @classmethod
-    def of(cls, sightings: Sequence[dict[Modality, Pixels]], labels: Sequence[int]) -> Self:
+    def of(
+        cls,
+        sightings: Sequence[dict[Modality, Pixels]],
+        labels: Sequence[int],
+        legs: Sequence[int] = (),
+    ) -> Self:
         crops: list[Pixels] = []
         slots = np.full((len(sightings), len(MODALITIES)), -1)
         for row, sighting in enumerate(sightings):
             for modality, crop in sighting.items():
                 slots[row, MODALITIES.index(modality)] = len(crops)
                 crops.append(crop)
-        return cls(torch.from_numpy(np.stack(crops)), torch.from_numpy(slots), torch.tensor(labels))
+        return cls(*map(torch.as_tensor, (np.stack(crops), slots, labels, legs or labels)))
 
     def to(self, device: torch.device) -> "Batch":
         return Batch(*(tensor.to(device, non_blocking=True) for tensor in self))
@@ -79,20 +86,35 @@ class Batches(torch.utils.data.Dataset[Batch]):
     def __getitem__(self, number: int) -> Batch:
         rng = np.random.default_rng([self._recipe.seed, number])
         drawn: list[dict[Modality, Pixels]] = []
-        labels, first_label = [], 0
+        labels: list[int] = []
+        legs, first_label = [], 0
         for identities, count, patterns in self._sources:
             # Halfway between even identities and even images, which would starve the rare ones.
             weights = np.sqrt([len(held) for held in identities])
-            for label in rng.choice(len(weights), count, replace=False, p=weights / weights.sum()):
-                held = identities[label]
-                queue = [held[index] for index in rng.permutation(len(held))]
-                for choices in patterns:
-                    record, modalities = self._take(queue, choices, rng)
-                    drawn.append({m: self._reader.read(record, m, rng) for m in modalities})
-                    labels.append(first_label + int(label))
+            chosen = rng.choice(len(weights), count, replace=False, p=weights / weights.sum())
+            for label, donor in zip(chosen.tolist(), np.roll(chosen, 1).tolist(), strict=True):
+                own = self._read(identities[label], patterns, rng)
+                spliced = None
+                if (share := self._recipe.batch.splice) and rng.random() < share:
+                    sets = [[modality_set(crops)] for crops in own]
+                    spliced = splice(own, self._read(identities[donor], sets, rng), rng)
+                drawn += spliced or own
+                labels += [first_label + label] * len(own)
+                legs += [first_label + (donor if spliced else label)] * len(own)
             first_label += len(identities)
         settings = self._recipe.augment
-        return Batch.of([augment(crops, settings, rng, drawn) for crops in drawn], labels)
+        return Batch.of([augment(crops, settings, rng, drawn) for crops in drawn], labels, legs)
+
+    def _read(
+        self,
+        held: list[tuple[Record, set[Modality]]],
+        patterns: list[list[ModalitySet]],
+        rng: np.random.Generator,
+    ) -> list[dict[Modality, Pixels]]:
+        """One identity's sightings, one for each pattern."""
+        queue = [held[index] for index in rng.permutation(len(held))]
+        taken = (self._take(queue, choices, rng) for choices in patterns)
+        return [{m: self._reader.read(record, m, rng) for m in each} for record, each in taken]
 
     def _source(
         self,

@@ -92,6 +92,8 @@ def train(
                     break
                 reader = reader_at(stage.recipe.network.size)
                 batches = Batches(stage.recipe, records, reader, wanted, added)
+                for stream in network.streams.values():
+                    stream.backbone.freeze(stage.frozen_stride)
                 check = partial(validate, network, held_back, reader)
                 trainer.run(batches, min(stop, stage.end), steps, check)
             if not hardware.leads:

@@ -1,4 +1,4 @@
-"""A run's stages. Each has its own crop size, augmentation and batches."""
+"""A run's stages. Each has its own crop size and augmentation."""
 
 from typing import NamedTuple
 
@@ -9,6 +9,7 @@ class Stage(NamedTuple):
     recipe: Recipe
     start: int
     end: int
+    frozen_stride: int = 0
 
 
 def first_recipe(recipe: Recipe) -> Recipe:
@@ -17,11 +18,11 @@ def first_recipe(recipe: Recipe) -> Recipe:
         return recipe
     height, width = (round(side / draft.shrink) for side in recipe.network.size)
     network = recipe.network.model_copy(update={"height": height, "width": width})
-    changes = {"network": network, "augment": draft.augment, "batch": draft.batch or recipe.batch}
-    return recipe.model_copy(update=changes)
+    return recipe.model_copy(update={"network": network, "augment": draft.augment})
 
 
 def plan_stages(recipe: Recipe, steps: int) -> list[Stage]:
     switch = min(round(recipe.draft.share * steps), steps - 1) if recipe.draft else 0
-    stages = [Stage(first_recipe(recipe), 0, switch), Stage(recipe, switch, steps)]
+    frozen = recipe.draft.settles if recipe.draft else 0
+    stages = [Stage(first_recipe(recipe), 0, switch), Stage(recipe, switch, steps, frozen)]
     return [stage for stage in stages if stage.start < stage.end]

@@ -17,15 +17,21 @@ class IdentityLoss(nn.Module):
         self.sizes, self.smoothing, self.scale = list(sizes), smoothing, scale
         self.classifiers = nn.ParameterList(0.01 * torch.randn(identities, size) for size in sizes)
 
-    def forward(self, features: Tensor, labels: Tensor) -> Tensor:
+    def forward(self, features: Tensor, labels: Tensor, legs: Tensor | None = None) -> Tensor:
+        """With `legs`, the parts are stripes, and those below the middle have these labels."""
         if not len(labels):
             return features.sum()
         losses = []
         parts = torch.split(features, self.sizes, dim=1)
-        for part, weights in zip(parts, self.classifiers, strict=True):
+        for number, (part, weights) in enumerate(zip(parts, self.classifiers, strict=True)):
             if self.scale is None:
                 logits = part @ weights.T
             else:
                 logits = self.scale * functional.normalize(part) @ functional.normalize(weights).T
-            losses.append(functional.cross_entropy(logits, labels, label_smoothing=self.smoothing))
+            targets = labels
+            if legs is not None:
+                lower = min(max(number + 1 - len(parts) / 2, 0.0), 1.0)
+                above, below = (functional.one_hot(each, len(weights)) for each in (labels, legs))
+                targets = (1 - lower) * above + lower * below
+            losses.append(functional.cross_entropy(logits, targets, label_smoothing=self.smoothing))
         return torch.stack(losses).sum()

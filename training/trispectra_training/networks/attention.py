@@ -13,8 +13,10 @@ class SpatialAttention(nn.Module):
         nn.init.zeros_(self.conv.weight)  # Start even, so that pretrained features pass whole.
 
     def forward(self, maps: Tensor) -> Tensor:
-        summary = maps.mean(1, keepdim=True) + maps.amax(1, keepdim=True)
-        return maps * torch.sigmoid(self.conv(summary))
+        # Channels last, as the INT8 trunk leaves them, spares ONNX Runtime a transposition.
+        last = maps.permute(0, 2, 3, 1)
+        weights = torch.sigmoid(self.conv((last.mean(3) + last.amax(3))[:, None]))
+        return (last * weights[:, 0, :, :, None]).permute(0, 3, 1, 2)
 
 
 class NonLocal(nn.Module):

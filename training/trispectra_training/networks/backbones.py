@@ -52,6 +52,15 @@ class Backbone(nn.Module):
                 layer = self.trunk.get_submodule(stage["module"])
                 layer.register_forward_hook(partial(mix_style, chance))
 
+    def freeze(self, stride: int) -> None:
+        """Stop training the layers down to the end of that stage, where timm names it."""
+        for stage in getattr(self.trunk, "feature_info", ()):
+            if stage["reduction"] == stride:
+                layers = list(self.trunk.parameters())
+                *_, last = self.trunk.get_submodule(stage["module"]).parameters()
+                for parameter in layers[: 1 + list(map(id, layers)).index(id(last))]:
+                    parameter.requires_grad_(False)
+
     def _trace(self) -> Shapes:
         """Every module's input and output shape."""
         shapes: Shapes = {}

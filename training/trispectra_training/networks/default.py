@@ -9,9 +9,9 @@ from torch.nn import functional
 from trispectra_models.layout import Block
 from trispectra_models.modalities import MODALITIES
 from trispectra_training.batches import Batch
+from trispectra_training.losses.contrast import contrast
 from trispectra_training.losses.hetero_center import hetero_center
 from trispectra_training.losses.identity import IdentityLoss
-from trispectra_training.losses.triplet import batch_hard_triplet
 from trispectra_training.networks.backbones import Backbone
 from trispectra_training.networks.network import Network, full_precision, mean_of_present
 from trispectra_training.networks.parts import PartHeads
@@ -25,7 +25,6 @@ class DefaultNetwork(Network):
     """PFNet's attention and parts give each modality a block of its own.
 
     A shared block, aligned by the hetero-center loss, is PFNet's sum over the modalities sent.
-    Every block has a head for the whole body and one for each part.
     """
 
     def __init__(self, settings: DefaultSettings, identities: int) -> None:
@@ -33,7 +32,7 @@ class DefaultNetwork(Network):
         stream.backbone.mix_styles(settings.mix_style)
         super().__init__({"all": stream}, dict.fromkeys(MODALITIES, "all"))
         self.settings = settings
-        sizes = [settings.parts * settings.part_size, *[settings.part_size] * settings.parts]
+        sizes = [settings.part_size] * settings.parts
         self.blocks = [Block(name="shared", size=sum(sizes))]
         self.blocks += [Block(name=name, size=sum(sizes), needs=(name,)) for name in MODALITIES]
         self.heads = nn.ModuleDict()
@@ -48,7 +47,6 @@ class DefaultNetwork(Network):
 
     def _embed(self, features: Tensor, present: Tensor) -> tuple[Tensor, list[Tensor]]:
         """Each crop's share of the shared block, [B, 3, D], and each modality's own block."""
-        features = torch.cat([features.mean(2, keepdim=True), features], 2)
         features = functional.dropout(features, self.settings.dropout, self.training)
         shared = self.heads["shared"](features.flatten(0, 1), present.flatten())
         shared = shared.unflatten(0, (-1, len(MODALITIES)))
@@ -64,23 +62,26 @@ class DefaultNetwork(Network):
 
     def forward(self, batch: Batch) -> dict[str, Tensor]:
         features, _ = self.encode(batch.crops, batch.slots)
-        present, labels = batch.slots >= 0, batch.labels
+        present, labels, legs = batch.slots >= 0, batch.labels, batch.legs
         with full_precision(features):
             shared, own = self._embed(features, present)
-            identity = self.objective["shared"](mean_of_present(shared, present), labels)
+            identity = self.objective["shared"](mean_of_present(shared, present), labels, legs)
             shared = functional.normalize(shared, dim=2)
             owners = labels[:, None].expand_as(present)[present]
-            margin = self.settings.triplet_margin
-            triplet = batch_hard_triplet(shared[present], owners, margin)
+            temperature = self.settings.temperature
+            # On the trunk's own features too, which then suit people whom no classifier knows.
+            pooled = features[present].flatten(1)
+            pooled = (pooled - pooled.mean(0)) / (pooled.var(0) + 1e-3).sqrt()
+            apart = contrast(pooled, owners, temperature)
+            apart = apart + contrast(shared[present], owners, temperature)
             for n, name in enumerate(MODALITIES):
                 rows = present[:, n]
                 weight = rows.float().mean()
-                identity += weight * self.objective[name](own[n][rows], labels[rows])
-                units = functional.normalize(own[n][rows])
-                triplet = triplet + weight * batch_hard_triplet(units, labels[rows], margin)
+                identity += weight * self.objective[name](own[n][rows], labels[rows], legs[rows])
+                apart = apart + weight * contrast(own[n][rows], labels[rows], temperature)
             return {
-                "identity": identity / (1 + self.parts),
-                "triplet": triplet,
+                "identity": identity / self.parts,
+                "contrast": apart,
                 "hetero_center": self._alignment(shared, present, labels),
             }
 

@@ -11,11 +11,18 @@ def pool_parts(maps: Tensor, parts: int, power: float = 1) -> Tensor:
 
     A `power` above 1 gives the generalised mean, which leans toward the strongest responses.
     """
-    if power != 1:
-        return pool_parts(maps.clamp(min=1e-3).pow(power), parts).pow(1 / power)
-    rows, height = maps.mean(3), maps.shape[2]
-    bounds = [(part * height // parts, -(-(part + 1) * height // parts)) for part in range(parts)]
-    return torch.stack([rows[..., top:bottom].mean(2) for top, bottom in bounds], 1)
+    height, width = maps.shape[2:]
+    rows, part = (
+        torch.arange(height * width, device=maps.device) // width,
+        torch.arange(parts, device=maps.device)[:, None],
+    )
+    inside = (rows >= part * height // parts) & (rows * parts < (part + 1) * height)
+    # As one product, the pooling reads the map once.
+    shares, positions = inside / inside.sum(1, keepdim=True), maps.permute(0, 2, 3, 1).flatten(1, 2)
+    with torch.autocast(maps.device.type, enabled=False):
+        if power == 1:
+            return shares @ positions
+        return (shares @ positions.clamp(min=1e-3).pow(power)).pow(1 / power)
 
 
 class PartHeads(nn.Module):

@@ -55,7 +55,7 @@ class DefaultSettings(NetworkSettings):
     power: float = Field(1, ge=1, le=6)
     mix_style: Share = 0
     dropout: float = Field(0, ge=0, lt=1)
-    triplet_margin: NonNegativeFloat = 0.3
+    temperature: PositiveFloat = 0.07
     hetero_center_weight: NonNegativeFloat = 0.5
 
 
@@ -80,6 +80,7 @@ class HeteroCenterSettings(NetworkSettings):
 class BatchSettings(Section):
     identities: int = Field(ge=2)
     sightings: list[Annotated[str, AfterValidator(_checked_pattern)]] = Field(min_length=2)
+    splice: Share = 0
     extra_identities: PositiveInt = 4
     """How many more come from `--extra`, each as one RGB and one infrared sighting."""
 
@@ -123,7 +124,8 @@ class DraftSettings(Section):
     share: Share
     shrink: float = Field(ge=1, le=2)
     augment: AugmentSettings
-    batch: BatchSettings | None = None
+    settles: NonNegativeInt = 0
+    """Afterwards the trunk stays as it is down to this stride, where steps cost most."""
 
 
 class ValidationSettings(Section):
@@ -141,3 +143,9 @@ class Recipe(Section):
     schedule: ScheduleSettings
     draft: DraftSettings | None = None
     validation: ValidationSettings = ValidationSettings()
+
+    @model_validator(mode="after")
+    def _labels_its_splices(self) -> Self:
+        if self.batch.splice and self.network.kind != "default":
+            raise ValueError("batch.splice needs network.kind = default")
+        return self
