@@ -37,7 +37,7 @@ def likeness():
 def rotated(kind, orientation, turn):
     exif = Image.Exif()
     exif[274] = orientation
-    return encode(RGB.transpose(turn), kind, exif=exif, quality=95, subsampling=0)
+    return encode(RGB.transpose(turn), kind, exif=exif, quality=95, subsampling=0, lossless=True)
 
 
 def tiff(values, **options):
@@ -63,7 +63,7 @@ def with_dead_pixels(values, *dead):
     return spoilt
 
 
-# Full-resolution colour in the JPEGs, so that these test decoding and not what compression drops.
+# Full-resolution colour throughout, so that these test decoding and not what compression drops.
 COLOUR = {
     "jpeg": lambda: encode(RGB, "JPEG", quality=95, subsampling=0),
     "progressive": lambda: encode(RGB, "JPEG", quality=95, subsampling=0, progressive=True),

@@ -125,7 +125,7 @@ def test_hetero_center_batches_are_eight_and_eight_even_from_few_images(tmp_path
     recipe, records = load_recipe("hetero-center"), read_dataset(build(tmp_path)).train
     assert modalities_to_simulate(recipe, records, ALL) == simulated
     batches = Batches(recipe, records, CropReader((64, 32), simulated=simulated), ALL)
-    crops, slots, labels = batches[3]
+    crops, slots, labels, _ = batches[3]
     present = (slots >= 0).numpy()
     assert (len(crops), len(labels.unique())) == (64, 4)
     for label in labels.unique():

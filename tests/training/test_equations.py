@@ -118,7 +118,7 @@ def test_the_default_recipe_drafts_small_and_finishes_large():
         ((128, 64), 400),
         ((160, 80), 1000),
     ]
-    assert ["ti" in "".join(each.recipe.batch.sightings) for each in stages] == [False, True]
+    assert [each.frozen_stride for each in stages] == [0, 4]
 
 
 @pytest.mark.parametrize(("kernel", "stride", "height"), [(3, 1, 8), (3, 2, 8), (5, 2, 9)])

@@ -114,7 +114,7 @@ def test_a_killed_run_resumes_to_the_very_same_weights(folder, tmp_path):
     torch.testing.assert_close(
         *(load_file(each.path / WEIGHTS) for each in bundles), rtol=0, atol=0
     )
-    assert [line["step"] for line in log(killed)] == [10, 20, 30, 33, 40, 50, 60]
+    assert [line["step"] for line in log(killed)] == [10, 20, 24, 30, 40, 50, 60]
     assert bundles[0].manifest.size == (64, 32)
     with pytest.raises(TrainingError, match="differs in: recipe"):
         train(folder, killed, *changes, "seed=1")

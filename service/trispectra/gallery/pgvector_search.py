@@ -26,10 +26,10 @@ from trispectra_models.modalities import MODALITY_SETS, ModalitySet, parse_set, 
 from trispectra_models.scorer import Scorer
 
 _CONNECTIONS = 4
-_FETCH_AN_IDENTITY, _MOST_FETCHED = 24, 4000
+_FETCH_AN_IDENTITY, _MOST_FETCHED = 12, 4000
 _SCORED_DIRECTLY = 5000
 """A filter that passes fewer rows than this is quicker without the graph."""
-_SESSION = """SET hnsw.iterative_scan = relaxed_order; SET hnsw.ef_search = 400;
+_SESSION = """SET hnsw.iterative_scan = relaxed_order; SET hnsw.ef_search = 150;
 SET hnsw.max_scan_tuples = 100000; SET hnsw.scan_mem_multiplier = 8;
 SET plan_cache_mode = force_custom_plan; SET jit = off"""
 

@@ -25,7 +25,7 @@ _SITE_SHIFT = 2.0
 """Spreads by which strangers at a new site are assumed to score higher, until the gallery tells."""
 _FOREIGN = 0.1
 """By how much more of their cosine a site's sightings share, for it to be wholly foreign."""
-_SKEW, _HOME_MARGIN, _FOREIGN_MARGIN, _LEAST_TRUST = 0.15, 1.1, 0.8, 0.15
+_SKEW, _MARGIN, _LEAST_TRUST = 0.17, 1.0, 0.15
 """Chosen on validation identities at both kinds of site. The model card has the result."""
 _REAL_INFRARED = 1.5
 """How much wider strangers spread in real infrared than in the simulated kind."""
@@ -60,7 +60,7 @@ def _strangers(
     if scorer.is_simulated(query, enrolled):
         spread *= _REAL_INFRARED
     shift = 0 if scorer.is_centred(query, enrolled) else _SITE_SHIFT
-    return level, spread, shift, _HOME_MARGIN + foreign * (_FOREIGN_MARGIN - _HOME_MARGIN), foreign
+    return level, spread, shift, _MARGIN, foreign
 
 
 def excess(

@@ -24,9 +24,7 @@ from trispectra_training.networks import Network
 
 logger = logging.getLogger(__name__)
 
-LOWEST_COSINE = {"fp32": 0.9999, "fp16": 0.995, "int8": 0.95}
-MEAN_INT8_COSINE = 0.99
-"""The mean is what follows the loss of accuracy; a single dark crop may stray further."""
+LOWEST_COSINE = {"fp32": 0.9999, "fp16": 0.995, "int8": 0.98}
 _RANGE_PIXELS = 3_000_000
 """How much input sets the INT8 ranges: about 230 crops at 160x80."""
 
@@ -140,17 +138,16 @@ def _check_graphs(
     cosines = {}
     for precision, lowest in LOWEST_COSINE.items():
         embedder = Embedder.on_cpu(Bundle(draft, with_cpu(precision, "fp32"), fingerprint=""))
-        found = agreement(embedder, examples, expected)
-        cosines[precision], mean = float(found.min()), float(found.mean())
+        cosines[precision] = float(agreement(embedder, examples, expected).min())
         if precision != "int8" and cosines[precision] < lowest:
             raise ExportError(
                 f"the {precision} ONNX graphs disagree with PyTorch (cosine "
                 f"{cosines[precision]:.4f}, and {lowest} is needed), so no bundle was written"
             )
-    agrees = cosines["int8"] >= LOWEST_COSINE["int8"] and mean >= MEAN_INT8_COSINE
+    agrees = cosines["int8"] >= LOWEST_COSINE["int8"]
     kept, dropped = ("int8", "fp32") if agrees else ("fp32", "int8")
     for name in network.streams:
         (draft / f"{name}.{dropped}.onnx").unlink()
     shown = ", ".join(f"{precision} {cosine:.4f}" for precision, cosine in cosines.items())
-    logger.info("Lowest cosine to PyTorch: %s (mean %.4f). The CPU will run %s.", shown, mean, kept)
+    logger.info("Lowest cosine to PyTorch: %s. The CPU will run %s.", shown, kept)
     return with_cpu(kept, kept)

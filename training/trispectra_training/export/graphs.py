@@ -65,6 +65,13 @@ def to_int8(source: Path, path: Path, nodes: list[str], feeds: Iterable[Feed]) -
     from onnxruntime import quantization
 
     remaining = iter(feeds)
+    # A depthwise kernel's nine weights need every bit, and are multiplied in 16 bits anyway.
+    graph = onnx.load(source).graph
+    shapes = {each.name: each.dims for each in graph.initializer}
+    kernels = [
+        node.input[1] for node in graph.node if node.op_type == "Conv" and node.name in nodes
+    ]
+    depthwise = [name for name in kernels if shapes[name][1] == 1]
 
     class Feeds(quantization.CalibrationDataReader):  # type: ignore[misc]
         def get_next(self) -> Feed | None:
@@ -79,9 +86,15 @@ def to_int8(source: Path, path: Path, nodes: list[str], feeds: Iterable[Feed]) -
             op_types_to_quantize=["Conv", "Add", "Clip", "Relu", "MaxPool"],
             activation_type=quantization.QuantType.QUInt8,
             per_channel=True,
-            # Full-range weights saturate on AVX2 without VNNI.
+            # Other full-range weights saturate on AVX2 without VNNI.
             reduce_range=True,
-            extra_options={"CalibMovingAverage": True, "CalibMovingAverageConstant": 0.2},
+            extra_options={
+                "CalibMovingAverage": True,
+                "CalibMovingAverageConstant": 0.2,
+                "TensorQuantOverrides": {
+                    name: [{"axis": 0, "reduce_range": False}] for name in depthwise
+                },
+            },
         )
 
 
