@@ -1,5 +1,6 @@
 import faiss
 import numpy as np
+import onnx
 import pytest
 
 from tests.figures import crop
@@ -39,6 +40,14 @@ def test_padded_batches_give_each_crop_its_own_embedding(padded):
     int8 = np.stack([each.vector for each in Embedder.on_cpu(BUNDLE).embed(batch)])
     assert (int8 * alone).sum(1).min() > 0.97
     assert (int8 @ alone.T).argmax(1).tolist() == list(range(len(batch)))
+
+
+def test_the_fp16_graph_pools_in_full_precision():
+    nodes = onnx.load(SHIPPED / "all.fp16.onnx").graph.node
+    halving = [
+        n for n in nodes if n.op_type == "Cast" and n.attribute[0].i == onnx.TensorProto.FLOAT16
+    ]
+    assert len(halving) == 1
 
 
 def test_extreme_crops_give_finite_descriptors(padded):

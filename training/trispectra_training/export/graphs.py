@@ -4,6 +4,7 @@ import logging
 import warnings
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from copy import deepcopy
 from pathlib import Path
 from typing import Any
 
@@ -53,8 +54,14 @@ def to_fp16(source: Path, path: Path, nodes: list[str]) -> None:
     from onnxruntime.transformers.onnx_model import OnnxModel
 
     whole = onnx.load(source)
+    inputs = deepcopy(list(whole.graph.input))
     kept = [node.name for node in whole.graph.node if node.name not in nodes]
     model = OnnxModel(convert_float_to_float16(whole, keep_io_types=True, node_block_list=kept))
+    # The converter rounds to fp16 and back between the nodes that it keeps.
+    model.remove_cascaded_cast_nodes()
+    del model.graph().value_info[:]
+    # That prunes `modality` from a stream that ignores it.
+    model.graph().input.extend(inputs[len(model.graph().input) :])
     model.topological_sort(is_deterministic=True)
     onnx.save(model.model, path)
 
