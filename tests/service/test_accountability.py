@@ -216,6 +216,7 @@ def test_logs_and_metrics_carry_ids_and_no_personal_data(spawn):
     (line,) = [line for line in lines if line.get("request_id") == request_id]
     assert (line["route"], line["status"], line["key_id"]) == ("/identities/{identity}", 200, 0)
     assert 'trispectra_gallery_size{of="sightings"} 1.0' in metrics
+    assert 'trispectra_stage_seconds_count{stage="decode"}' in metrics
     for stage in ("embed", "search", "store"):
         for name in ("stage_seconds_count", "batch_size_count", "queue_depth"):
             assert f'trispectra_{name}{{stage="{stage}"}}' in metrics

@@ -38,6 +38,7 @@ def test_padded_batches_give_each_crop_its_own_embedding(padded):
         together = np.stack([each.vector for each in padded.embed([batch[n] for n in order])])
         assert (together * alone[order]).sum(1).min() > 0.999
     int8 = np.stack([each.vector for each in Embedder.on_cpu(BUNDLE).embed(batch)])
+    assert (int8 * alone).sum(1).mean() > 0.98
     assert (int8 * alone).sum(1).min() > 0.97
     assert (int8 @ alone.T).argmax(1).tolist() == list(range(len(batch)))
 

@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 
 import torch
-from torch import distributed
+from torch import Tensor, distributed
 
 from trispectra_training.errors import TrainingError
 
@@ -54,6 +54,11 @@ def claim_hardware(device: str) -> Iterator[Hardware]:
         yield Hardware(chosen, precision, distributed.get_rank(), distributed.get_world_size())
     finally:
         distributed.destroy_process_group()
+
+
+def full_precision(like: Tensor) -> torch.autocast:
+    """Pooling, heads and losses are cheap, and their norms and distances need all of fp32."""
+    return torch.autocast(like.device.type, enabled=False)
 
 
 def _keep_freed_memory() -> None:

@@ -59,9 +59,9 @@ def to_fp16(source: Path, path: Path, nodes: list[str]) -> None:
     model = OnnxModel(convert_float_to_float16(whole, keep_io_types=True, node_block_list=kept))
     # The converter rounds to fp16 and back between the nodes that it keeps.
     model.remove_cascaded_cast_nodes()
-    del model.graph().value_info[:]
-    # That prunes `modality` from a stream that ignores it.
+    # That prunes `modality` from a stream that ignores it, and leaves stale types behind.
     model.graph().input.extend(inputs[len(model.graph().input) :])
+    del model.graph().value_info[:]
     model.topological_sort(is_deterministic=True)
     onnx.save(model.model, path)
 

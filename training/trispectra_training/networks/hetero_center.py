@@ -6,10 +6,11 @@ from torch.nn import functional
 
 from trispectra_models.layout import Block
 from trispectra_training.batches import Batch
+from trispectra_training.hardware import full_precision
 from trispectra_training.losses.hetero_center import hetero_center
 from trispectra_training.losses.identity import IdentityLoss
 from trispectra_training.networks.backbones import Backbone
-from trispectra_training.networks.network import Network, full_precision, mean_of_present
+from trispectra_training.networks.network import Network, mean_of_present
 from trispectra_training.networks.parts import PartHeads
 from trispectra_training.networks.stream import Stream
 from trispectra_training.recipes.schema import HeteroCenterSettings

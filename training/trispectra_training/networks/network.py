@@ -64,11 +64,6 @@ class Network(nn.Module, ABC):
         return self.fuse(self.encode(batch.crops, batch.slots)[0], batch.slots >= 0)
 
 
-def full_precision(like: Tensor) -> torch.autocast:
-    """Heads and losses are cheap, and their norms and distances need all of fp32."""
-    return torch.autocast(like.device.type, enabled=False)
-
-
 def mean_of_present(embeddings: Tensor, present: Tensor) -> Tensor:
     """Fuse [B, 3, D] by the sum over the modalities present, scaled to the length of one."""
     weights = present.to(embeddings.dtype)[..., None]

@@ -5,6 +5,8 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor, nn
 
+from trispectra_training.hardware import full_precision
+
 
 def pool_parts(maps: Tensor, parts: int, power: float = 1) -> Tensor:
     """Average [N, C, H, W] into [N, parts, C]. Parts overlap where H does not divide evenly.
@@ -12,14 +14,12 @@ def pool_parts(maps: Tensor, parts: int, power: float = 1) -> Tensor:
     A `power` above 1 gives the generalised mean, which leans toward the strongest responses.
     """
     height, width = maps.shape[2:]
-    rows, part = (
-        torch.arange(height * width, device=maps.device) // width,
-        torch.arange(parts, device=maps.device)[:, None],
-    )
+    rows = torch.arange(height * width, device=maps.device) // width
+    part = torch.arange(parts, device=maps.device)[:, None]
     inside = (rows >= part * height // parts) & (rows * parts < (part + 1) * height)
     # As one product, the pooling reads the map once.
     shares, positions = inside / inside.sum(1, keepdim=True), maps.permute(0, 2, 3, 1).flatten(1, 2)
-    with torch.autocast(maps.device.type, enabled=False):
+    with full_precision(maps):
         if power == 1:
             return shares @ positions
         return (shares @ positions.clamp(min=1e-3).pow(power)).pow(1 / power)

@@ -7,10 +7,11 @@ from torch.nn import functional
 from trispectra_models.layout import Block
 from trispectra_models.modalities import MODALITIES, MODALITY_SETS, ModalitySet, set_name
 from trispectra_training.batches import Batch
+from trispectra_training.hardware import full_precision
 from trispectra_training.losses.identity import IdentityLoss
 from trispectra_training.losses.triplet import batch_hard_triplet
 from trispectra_training.networks.backbones import Backbone
-from trispectra_training.networks.network import Network, full_precision
+from trispectra_training.networks.network import Network
 from trispectra_training.networks.parts import PartHeads
 from trispectra_training.networks.stream import Stream
 from trispectra_training.networks.transfer import Decoder, Transfer
