@@ -20,6 +20,12 @@ def low_rank(rng, count, size=512, seed=0):
     return units(rng.normal(size=(count, 100)) @ directions + rng.normal(size=(count, size)))
 
 
+def full_rank(rng, count, size=512, seed=0):
+    """Their variance falls slowly over all directions, in an order that `seed` chooses."""
+    directions = np.linalg.qr(np.random.default_rng(seed).normal(size=(size, size)))[0]
+    return units(rng.normal(size=(count, size)) * (np.arange(size) + 8) ** -0.6 @ directions)
+
+
 def fill(settings, sightings):
     """Store (identity, camera, descriptor) triples, each captured a second after the last."""
     with Ledger.open(Settings(**settings), create=True) as ledger, ledger.writing() as tx:

@@ -2,16 +2,19 @@
 
 import resource
 from functools import partial
+from itertools import pairwise
+from threading import Event
 
 import numpy as np
 import pytest
 
-from tests.descriptors import fill, low_rank, units
+from tests.descriptors import fill, full_rank, low_rank, units
 from tests.figures import crops
 from trispectra.devices import cpu_index, open_device
 from trispectra.filters import Filter
 from trispectra.index.files import IndexFiles
 from trispectra.index.local import LocalIndex, Sizes
+from trispectra.index.partition import Partition
 from trispectra.index.search import Search
 from trispectra_models.bundle import SHIPPED, Bundle
 from trispectra_models.embedder import Descriptor
@@ -110,25 +113,97 @@ def test_a_search_is_the_same_alone_and_in_a_batch(filled):
     assert [list(index.search([each])[0].matches)[:5] for each in searches] == together
 
 
-def test_compressed_search_keeps_its_recall_while_it_is_rebuilt_under_changes(new):
-    rng, index = np.random.default_rng(2), new(compress=True, sizes=SMALL)
-    # The second half lies in other directions, as a new kind of camera's crops might.
-    vectors = np.vstack([low_rank(rng, 6000), low_rank(rng, 6000, seed=1)])
-    alive = np.zeros(len(vectors), bool)
-    for start in range(0, len(vectors), 200):
-        span = range(start, start + 200)
-        index.add(RGB, [(n + 1, n + 1, 0, None) for n in span], vectors[span])
-        alive[span], gone = True, rng.integers(start + 200, size=30)
-        index.remove(sorted(set((gone + 1).tolist())))
-        alive[gone] = False
-        index.settle()
-    index.settle(wait=True)
-    probes = np.vstack([low_rank(rng, 40), low_rank(rng, 40, seed=1)])
+def recall(index, probes, vectors, alive=True):
+    """The share of brute force's ten best that is found. Row n has the id and identity n + 1."""
     found = index.search([Search(Descriptor(RGB, probe), 10) for probe in probes])
     exact = np.argsort(-np.where(alive, probes @ vectors.T, -1))[:, :10] + 1
     hits = [len(set(each.matches) & set(ids)) for each, ids in zip(found, exact, strict=True)]
     assert index.compressed == [RGB]
-    assert np.mean(hits) >= 9.9
+    return np.mean(hits) / 10
+
+
+def numbered(span):
+    return [(n + 1, n + 1, 0, None) for n in span]
+
+
+@pytest.fixture
+def rebuilds(monkeypatch):
+    """A rebuild on another thread does not end while this event is clear."""
+    allowed, plan = Event(), Partition.plan_rebuild
+
+    def gated(partition, new, sampled):
+        job = plan(partition, new, sampled)
+        return (lambda: allowed.wait(60) and job()) if sampled else job
+
+    monkeypatch.setattr(Partition, "plan_rebuild", gated)
+    allowed.set()
+    yield allowed
+    allowed.set()
+
+
+def test_compressed_search_finds_what_brute_force_does_among_rows_of_full_rank(new):
+    """Here the codes' own order misses some of the best, and only the slack finds them."""
+    rng, index = np.random.default_rng(4), new(compress=True)
+    vectors = full_rank(rng, 30_000)
+    add(index, numbered(range(30_000)), vectors)
+    assert recall(index, full_rank(rng, 200), vectors) >= 0.999
+    index.close()
+
+
+def alike(rng, count, seed=0):
+    """Rows that share most of their length, as one camera's do before they are centred."""
+    shared = low_rank(np.random.default_rng(seed), 1)
+    return units(2 * shared + low_rank(rng, count))
+
+
+@pytest.mark.parametrize(
+    ("old", "arriving"),
+    [
+        (low_rank, partial(low_rank, seed=1)),
+        (full_rank, partial(full_rank, seed=1)),
+        (low_rank, lambda rng, n: units(low_rank(rng, n) + 0.6 * low_rank(rng, n, seed=1))),
+        (alike, partial(alike, seed=1)),
+    ],
+    ids=["other directions", "full rank", "partly other directions", "beyond the quantiser"],
+)
+def test_a_new_cameras_rows_are_found_before_during_and_after_a_rebuild(
+    new, rebuilds, old, arriving
+):
+    rng, index = np.random.default_rng(2), new(compress=True, sizes=SMALL)
+    vectors, probes = (np.vstack([old(rng, n), arriving(rng, n)]) for n in (3000, 30))
+    alive = np.arange(6000) < 3000
+    add(index, numbered(range(3000)), vectors[:3000])
+    rebuilds.clear()
+    # The first few are too few to start a rebuild, and the last arrive while one is running.
+    for start, end in pairwise([3000, 3020, 3400, 4500, 6000]):
+        index.add(RGB, numbered(range(start, end)), vectors[start:end])
+        alive[start:end], gone = True, np.unique(rng.integers(end, size=100))
+        index.remove((gone + 1).tolist())
+        alive[gone] = False
+        index.settle()
+        assert recall(index, probes, vectors, alive) >= 0.99
+    rebuilds.set()
+    for _ in range(2):
+        index.settle(wait=True)
+        assert recall(index, probes, vectors, alive) >= 0.99
+    index.close()
+
+
+def test_outliers_that_arrive_during_a_rebuild_are_compressed_by_the_next(new, rebuilds):
+    rng, index = np.random.default_rng(5), new(compress=True, sizes=SMALL)
+    rebuilds.clear()
+    index.add(RGB, numbered(range(400)), low_rank(rng, 400))
+    index.settle()
+    index.add(RGB, numbered(range(400, 3000)), low_rank(rng, 2600))
+    index.settle()
+    index.add(RGB, numbered(range(3000, 5000)), low_rank(rng, 2000, seed=1))
+    rebuilds.set()
+    outliers = []
+    for _ in range(2):
+        index.settle(wait=True)
+        outliers.append(index._partitions[RGB].finder.outliers)
+    assert outliers[0] >= 2000
+    assert outliers[1] < 50
     index.close()
 
 
@@ -181,7 +256,7 @@ def test_an_erasure_wipes_the_index_file_even_if_it_was_cut_short(large, serve, 
 
 def test_an_index_file_that_cannot_be_written_gives_way_to_memory(new, tmp_path):
     index, vectors = new(compress=False, sizes=SMALL), low_rank(np.random.default_rng(3), 3000)
-    entries = [(n + 1, n + 1, 0, None) for n in range(3000)]
+    entries = numbered(range(3000))
     add(index, entries[:400], vectors[:400])
     assert len(list(tmp_path.glob("rgb.*"))) == 1
     usual = resource.getrlimit(resource.RLIMIT_FSIZE)

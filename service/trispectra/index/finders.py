@@ -16,15 +16,18 @@ NewIndex = Callable[[int], Any]
 class Finder(Protocol):
     most: int
     """The most rows that one search may ask for."""
-    an_identity: int
+    rows_per_identity: int
     """How many to ask for at first, for each identity wanted."""
+    exact: bool
+
+    @property
+    def outliers(self) -> int:
+        """How many rows it has had to set aside, which slows its searches."""
 
     def add(self, vectors: Floats) -> None: ...
 
-    def search(self, probes: Floats, fetch: int) -> tuple[Floats, Numbers]: ...
-
-    def slack(self, probes: Floats) -> Floats | None:
-        """By how much each probe's cosines may be too low; None if they are exact."""
+    def search(self, probes: Floats, fetch: int) -> tuple[Floats, Numbers]:
+        """The best rows' cosines, or if not `exact` ceilings on them, and their positions."""
 
 
 class Exact:
@@ -34,7 +37,7 @@ class Exact:
     itself on every add. Hence a list of bounded segments, with rows numbered by position.
     """
 
-    most, an_identity = 2048, 16
+    most, rows_per_identity, exact, outliers = 2048, 16, True, 0
 
     def __init__(self, new_index: NewIndex, segment_rows: int) -> None:
         self._new_index, self._segment_rows = new_index, segment_rows
@@ -50,15 +53,8 @@ class Exact:
 
     def search(self, probes: Floats, fetch: int) -> tuple[Floats, Numbers]:
         found = [each.search(probes, min(fetch, each.ntotal)) for each in self._segments]
-        if len(found) == 1:
-            return found[0][0], found[0][1]
-        cosines = np.hstack([cosines for cosines, _ in found])
-        positions = np.hstack([rows + n * self._segment_rows for n, (_, rows) in enumerate(found)])
-        best = np.argsort(-cosines, 1)[:, :fetch]
-        return np.take_along_axis(cosines, best, 1), np.take_along_axis(positions, best, 1)
-
-    def slack(self, probes: Floats) -> None:
-        return None
+        size = self._segment_rows
+        return _best_of([(own, rows + n * size) for n, (own, rows) in enumerate(found)], fetch)
 
 
 class Compressed:
@@ -66,10 +62,13 @@ class Compressed:
 
     A random rotation of those directions leaves them all about equally and normally spread, so one
     fixed quantiser suits them all and nothing needs k-means.
+
+    The codes' error is known only for rows like those that they were fitted on. Any other row, such
+    as a new kind of camera's, is an *outlier*: it is kept whole, and scanned exactly.
     """
 
-    most, an_identity = 1 << 15, 64
-    SAMPLE = 4096
+    most, rows_per_identity, exact = 1 << 15, 64, False
+    SAMPLE = 5120
 
     _KEPT_VARIANCE, _FEWEST_KEPT = 0.92, 128
     _LEVELS = np.array([-1.5104, -0.4528, 0.4528, 1.5104], np.float32)
@@ -77,42 +76,94 @@ class Compressed:
     """Lloyd and Max's four levels for a unit normal, and the share of variance that they lose."""
     _SIGMAS, _SURE_SIGMAS, _SURE_ROWS = 2.4, 4, 50_000
     """Among few rows, so few nearly tie that a wider slack costs next to nothing."""
+    _TOLERANCE = 0.12
+    """The share of the total variance by which a row's shortfall may pass the median row's."""
+    _ROUNDING = 1e-5
 
     def __init__(self, sample: Floats) -> None:
         self._mean = sample.mean(0)
-        centred, size = sample - self._mean, sample.shape[1]
-        variances, directions = np.linalg.eigh(centred.T @ centred / len(sample))
+        # Directions fit their own rows too well, so the errors are measured on other rows.
+        unseen, fitted = np.split(sample - self._mean, [len(sample) // 5])
+        size = sample.shape[1]
+        variances, directions = np.linalg.eigh(fitted.T @ fitted / len(fitted))
         variances, directions = variances[::-1].clip(1e-12), directions[:, ::-1]
         needed = 1 + int(np.searchsorted(variances.cumsum(), self._KEPT_VARIANCE * variances.sum()))
         kept = min(max(-(-needed // 16) * 16, self._FEWEST_KEPT), size - size % 2)
         rotation = np.linalg.qr(np.random.default_rng(0).normal(size=(kept, kept)))[0]
         self._basis = np.ascontiguousarray(directions[:, :kept] @ rotation, np.float32)
-        self._spreads = (centred @ self._basis).std(0).clip(1e-6)
-        self._left_out = float(variances[kept : kept + size // 8].mean()) if kept < size else 0
+        self._spreads = np.sqrt(np.square(unseen @ self._basis).mean(0)).clip(1e-6)
+        outside = unseen @ directions[:, kept : kept + size // 8]
+        self._left_out = float(np.square(outside).mean()) if kept < size else 0
+        usual = np.median(self._shortfalls(unseen, unseen @ self._basis))
+        self._worst_shortfall = usual + self._TOLERANCE * variances.sum()
+
         codebook = faiss.IndexPQ(kept, kept // 2, 4, faiss.METRIC_INNER_PRODUCT)
         grid = np.stack(np.meshgrid(self._LEVELS, self._LEVELS), -1)
         faiss.copy_array_to_vector(np.tile(grid.ravel(), kept // 2), codebook.pq.centroids)
         codebook.is_trained = True
         self._codebook = codebook  # The index points to it.
-        self._index = faiss.IndexPQFastScan(codebook)  # type: ignore[arg-type]
-        self.misfits = 0
-        """Rows that lie mostly outside the kept directions, as a new kind of camera's may."""
+        self._codes = faiss.IndexPQFastScan(codebook)  # type: ignore[arg-type]
+        self._whole = faiss.IndexScalarQuantizer(
+            size, faiss.ScalarQuantizer.QT_fp16, faiss.METRIC_INNER_PRODUCT
+        )
+        self._codes_before: Numbers = np.zeros(0, np.int64)
+        """For each outlier, how many coded rows came before it."""
+
+    @property
+    def outliers(self) -> int:
+        return len(self._codes_before)
 
     def add(self, vectors: Floats) -> None:
-        kept = vectors @ self._basis - self._mean @ self._basis
-        self.misfits += int(np.sum(np.vecdot(kept, kept) < 0.7 * (self._spreads @ self._spreads)))
-        self._index.add(kept / self._spreads)
+        centred = vectors - self._mean
+        kept = centred @ self._basis
+        outlying = self._shortfalls(centred, kept) > self._worst_shortfall
+        if outlying.any():
+            before = self._codes.ntotal + np.cumsum(~outlying)[outlying]
+            self._codes_before = np.concatenate([self._codes_before, before])
+            self._whole.add(vectors[outlying])
+        if not outlying.all():
+            self._codes.add(kept[~outlying] / self._spreads)
 
     def search(self, probes: Floats, fetch: int) -> tuple[Floats, Numbers]:
-        # Quantising shrinks each value by the share that it loses, on average.
-        weights = probes @ self._basis * (self._spreads / (1 - self._LOST))
-        guesses, positions = self._index.search(weights, fetch)
-        return guesses + (probes @ self._mean)[:, None], positions
+        found = []
+        if self._codes.ntotal:
+            kept = probes @ self._basis
+            # Quantising shrinks each value by the share that it loses, on average.
+            weights = kept * (self._spreads / (1 - self._LOST))
+            guesses, rows = self._codes.search(weights, min(fetch, self._codes.ntotal))
+            ceilings = guesses + (probes @ self._mean + self._slack(probes, kept))[:, None]
+            found.append((ceilings, rows + np.searchsorted(self._codes_before, rows, "right")))
+        if self.outliers:
+            cosines, rows = self._whole.search(probes, min(fetch, self.outliers))
+            found.append((cosines + self._ROUNDING, rows + self._codes_before[rows]))
+        return _best_of(found, fetch)
 
-    def slack(self, probes: Floats) -> Floats:
-        kept = np.square(probes @ self._basis)
-        rounding = kept @ np.square(self._spreads) * (self._LOST / (1 - self._LOST))
-        outside = (np.vecdot(probes, probes) - kept.sum(1)).clip(0) * self._left_out
-        sigmas = self._SURE_SIGMAS if self._index.ntotal < self._SURE_ROWS else self._SIGMAS
+    def _shortfalls(self, centred: Floats, kept: Floats) -> Floats:
+        """By how much each row's code understates the row's product with itself.
+
+        That takes in both what lies outside the kept directions and what the quantiser clips.
+        """
+        low, high = self._LEVELS[2:]
+        sizes = np.abs(kept)
+        in_high = sizes * (sizes > (low + high) / 2 * self._spreads)
+        estimates = low * (sizes @ self._spreads) + (high - low) * (in_high @ self._spreads)
+        shortfalls: Floats = np.vecdot(centred, centred) - estimates / (1 - self._LOST)
+        return shortfalls
+
+    def _slack(self, probes: Floats, kept: Floats) -> Floats:
+        """By how much each probe's estimates may be too low."""
+        squares = np.square(kept)
+        rounding = squares @ np.square(self._spreads) * (self._LOST / (1 - self._LOST))
+        outside = (np.vecdot(probes, probes) - squares.sum(1)).clip(0) * self._left_out
+        sigmas = self._SURE_SIGMAS if self._codes.ntotal < self._SURE_ROWS else self._SIGMAS
         slack: Floats = sigmas * np.sqrt(rounding + outside)
         return slack
+
+
+def _best_of(found: list[tuple[Floats, Numbers]], fetch: int) -> tuple[Floats, Numbers]:
+    """Merge lists that are each best first."""
+    if len(found) == 1:
+        return found[0]
+    values, positions = (np.hstack(each) for each in zip(*found, strict=True))
+    best = np.argsort(-values, 1, kind="stable")[:, :fetch]
+    return np.take_along_axis(values, best, 1), np.take_along_axis(positions, best, 1)

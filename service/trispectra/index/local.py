@@ -20,7 +20,7 @@ from trispectra_models.scorer import Scorer
 logger = logging.getLogger(__name__)
 
 _DEAD_SHARE = 0.25
-_MISFIT_SHARE, _FEWEST_MISFITS = 0.005, 256
+_OUTLIER_SHARE, _FEWEST_OUTLIERS = 0.005, 256
 
 
 @dataclass(frozen=True)
@@ -105,7 +105,6 @@ class LocalIndex:
             if job and (wait or job.done() or not partition.finder):
                 partition.install(job.result())
                 if isinstance(partition.finder, Compressed):
-                    partition.finder.misfits = 0  # Another rebuild would not fit those either.
                     logger.info("Compressed %d %s sightings.", len(partition), set_name(modalities))
 
     def close(self) -> None:
@@ -117,7 +116,8 @@ class LocalIndex:
         finder, rows = partition.finder, partition.rows
         due = not finder or rows.dead > _DEAD_SHARE * rows.count
         if isinstance(finder, Compressed):
-            drifted = finder.misfits > max(_FEWEST_MISFITS, _MISFIT_SHARE * rows.count)
+            new_outliers = finder.outliers - partition.built_outliers
+            drifted = new_outliers > max(_FEWEST_OUTLIERS, _OUTLIER_SHARE * rows.count)
             due = due or drifted or rows.count > 2 * partition.built_from
         elif compress:
             due = True

@@ -17,7 +17,7 @@ from trispectra.index.vectors import Vectors
 from trispectra_models.layout import Floats
 
 _CHUNK = 2048
-_FIRST_AN_IDENTITY = 12
+_RESCORED_PER_IDENTITY = 12
 _DEEP = 4096
 """A rough search that has enough identities stops here, however many rows nearly tie."""
 _SAMPLED_ROWS = 1024
@@ -28,6 +28,7 @@ class Rebuilt(NamedTuple):
     kept: Numbers
     """The positions that it covers, of the first `rows`."""
     rows: int
+    outliers: int
 
 
 class Partition:
@@ -36,6 +37,8 @@ class Partition:
         self.finder: Finder | None = None
         self.built_from = 0
         """How many rows there were when the finder was made."""
+        self.built_outliers = 0
+        """How many of those it set aside. Another rebuild would not fit them either."""
         self.rebuilding: Future[Rebuilt] | None = None
 
     def __len__(self) -> int:
@@ -65,7 +68,7 @@ class Partition:
             chosen = np.random.default_rng(0).choice(slots, min(sampled, len(slots)), replace=False)
             finder = new(self.vectors.get(chosen))
             self._fill(finder, slots)
-            return Rebuilt(finder, kept, count)
+            return Rebuilt(finder, kept, count, finder.outliers)
 
         return rebuild
 
@@ -74,25 +77,24 @@ class Partition:
         self._fill(rebuilt.finder, self.rows["slot"][since])
         self.rows.keep(np.concatenate([rebuilt.kept, since]))
         self.finder, self.built_from, self.rebuilding = rebuilt.finder, len(rebuilt.kept), None
+        self.built_outliers = rebuilt.outliers
 
     def search(self, probes: Floats, wants: Sequence[Want]) -> list[Found]:
         finder, count = self.finder, self.rows.count
         assert finder
-        slack, found = finder.slack(probes), dict[int, Found]()
+        found: dict[int, Found] = {}
         most = min(finder.most, count)
-        plans = (self._plan(want, finder.an_identity, most) for want in wants)
+        plans = (self._plan(want, finder.rows_per_identity, most) for want in wants)
         pending = {n: fetch for n, fetch in enumerate(plans) if fetch}
         while pending:
             fetch, asked = max(pending.values()), list(pending)
-            for n, guesses, rows in zip(asked, *finder.search(probes[asked], fetch), strict=True):
-                want, ceilings = wants[n], guesses if slack is None else guesses + slack[n]
+            for n, ceilings, rows in zip(asked, *finder.search(probes[asked], fetch), strict=True):
+                want = wants[n]
                 above = np.count_nonzero(ceilings >= want.floor)
                 keep = self.rows.passing(want.search, rows[:above])
                 kept = rows[:above][keep], ceilings[:above][keep]
                 best = (
-                    self._cut(*kept, want)
-                    if slack is None
-                    else self._refine(probes[n], *kept, want)
+                    self._cut(*kept, want) if finder.exact else self._refine(probes[n], *kept, want)
                 )
                 enough = best.floor > want.floor
                 if fetch == count or ceilings[-1] <= best.floor or (enough and fetch >= _DEEP):
@@ -105,9 +107,9 @@ class Partition:
                 found[n] = self._cut(*_sorted(passing, self._score(probes[n], passing)), want)
         return [found[n] for n in range(len(wants))]
 
-    def _plan(self, want: Want, an_identity: int, most: int) -> int:
+    def _plan(self, want: Want, rows_per_identity: int, most: int) -> int:
         """How many rows to fetch first, or 0 if scoring those that pass is quicker."""
-        fetch = an_identity * want.identities
+        fetch = rows_per_identity * want.identities
         if not want.search.narrowed:
             return min(fetch, most)
         stride = self.rows.count // _SAMPLED_ROWS | 1
@@ -119,7 +121,7 @@ class Partition:
 
     def _refine(self, probe: Floats, positions: Numbers, ceilings: Floats, want: Want) -> Found:
         """Score the likeliest rows first. The floor that they set rules out most of the others."""
-        first = _FIRST_AN_IDENTITY * want.identities
+        first = _RESCORED_PER_IDENTITY * want.identities
         cosines = self._score(probe, positions[:first])
         best = self._cut(*_sorted(positions[:first], cosines), want)
         if (end := np.count_nonzero(ceilings >= best.floor)) <= first:
