@@ -13,7 +13,7 @@ from PIL import Image
 from benchmarks.load import measure, wire
 from tests.figures import encode
 from tests.serving import in_process
-from trispectra.devices import open_device
+from trispectra.inference.devices import open_device
 from trispectra_models.bundle import SHIPPED, Bundle
 from trispectra_models.crops import read_crop
 from trispectra_models.modalities import MODALITIES

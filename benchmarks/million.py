@@ -7,7 +7,7 @@ from benchmarks.bench import table
 from benchmarks.load import forms, in_turns, measure, p99_during_rebuild, resident_megabytes, wire
 from benchmarks.operations import over_http
 from benchmarks.peers import stock
-from trispectra.times import now
+from trispectra.domain.times import now
 
 COUNT = 1_000_000
 

@@ -11,8 +11,8 @@ from benchmarks.bench import table
 from benchmarks.load import measure, wire
 from tests.figures import encode
 from tests.serving import KEY, run_command
-from trispectra import limits
 from trispectra.client import Client
+from trispectra.domain import limits
 from trispectra_models.bundle import SHIPPED, Bundle
 
 REPEATS = 15

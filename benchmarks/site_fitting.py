@@ -13,8 +13,8 @@ from benchmarks.accuracy import RGB, across_cameras, describing, shown
 from benchmarks.bench import table
 from benchmarks.verdicts import rates
 from tests.serving import KEY, in_process, run_command
-from trispectra.gallery.ledger import Ledger
-from trispectra.settings import Settings
+from trispectra.gallery.connection import Ledger
+from trispectra.process.settings import Settings
 from trispectra_models.metrics import Figures, judge
 from trispectra_training.evaluation.scoring import labels, trial_views
 

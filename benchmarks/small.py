@@ -12,10 +12,11 @@ from torch.utils.flop_counter import FlopCounterMode
 from benchmarks.bench import table
 from benchmarks.load import forms, in_turns, measure, p99_during_rebuild
 from benchmarks.peers import Ours, stock
-from trispectra.gallery import names, stored
-from trispectra.gallery.ledger import Ledger
-from trispectra.index.local import Sizes
-from trispectra.settings import Settings
+from trispectra.gallery import names
+from trispectra.gallery.connection import Ledger
+from trispectra.process.settings import Settings
+from trispectra.search.faiss.index import Sizes
+from trispectra.storage import descriptors
 
 PEERS = {
     "osnet_x0_25": ("The stock stack: OSNet x0.25", "75.0 / 91.2, published"),
@@ -75,7 +76,7 @@ def _same_as_exact(bench, name, answers):
     with Ledger.open(Settings(data=bench.folder / name)) as ledger, ledger.reading() as db:
         scorer, ((rgb, entries, vectors),) = (
             ledger.scorer(),
-            stored.by_set(db.execute(stored.SEALED).all()),
+            descriptors.by_set(db.execute(descriptors.SEALED).all()),
         )
         owners = np.array([entry[1] for entry in entries])
         named = names.look_up(db, set(owners.tolist()))

@@ -10,12 +10,14 @@ from dataclasses import dataclass
 import numpy as np
 from sqlalchemy import insert, text
 
-from trispectra.gallery import facts, names, stored, tables
-from trispectra.gallery.centring import keep_centred
-from trispectra.gallery.ledger import Ledger
-from trispectra.gallery.seals import Seal
-from trispectra.settings import Settings
-from trispectra.times import now
+from trispectra.domain.times import now
+from trispectra.gallery import names
+from trispectra.gallery.connection import Ledger
+from trispectra.process.settings import Settings
+from trispectra.search.centring import keep_centred
+from trispectra.search.site import save_adaptation
+from trispectra.storage import descriptors, tables
+from trispectra.storage.seals import Seal
 from trispectra_models.modalities import MODALITIES, MODALITY_SETS, set_name
 
 EACH, CAMERAS, DAYS, ASKED = 10, 1000, 90, 200
@@ -94,7 +96,7 @@ def build(bench, count, **settings):
             _score(scorer, queries, parts, gallery.scores)
         # The small sets have settled too, as they would have in a gallery that grew to this size.
         known = scorer.adaptation
-        facts.adapt(tx, known.model_copy(update={"seen": dict.fromkeys(known.seen, count)}))
+        save_adaptation(tx, known.model_copy(update={"seen": dict.fromkeys(known.seen, count)}))
         if ledger.database.shared:
             for table in ("seals", "identities", "sightings"):
                 tx.db.execute(text(f"SELECT setval('{table}_id_seq', max(id)) FROM {table}"))
@@ -131,7 +133,7 @@ def _store_identities(db, count):
 
 def _store_sightings(db, gallery, parts, first_seal):
     listed = sorted(
-        (row, set_name(each), stored.pack(vector))
+        (row, set_name(each), descriptors.pack(vector))
         for each, (rows, vectors) in parts.items()
         for row, vector in zip(rows.tolist(), vectors, strict=True)
     )

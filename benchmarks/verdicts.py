@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from trispectra.index.verdict import RUNNERS_UP, USUAL_RATE, excess, leader
+from trispectra.search.verdict import RUNNERS_UP, USUAL_RATE, excess, leader
 from trispectra_models.adaptation import Adaptation, Sample, fit_centres
 from trispectra_models.scorer import Scorer
 from trispectra_training.evaluation.scoring import labels

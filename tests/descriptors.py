@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from trispectra.gallery.centring import keep_centred
+from trispectra.gallery.connection import Ledger
 from trispectra.gallery.enrolment import Labels, enrol
-from trispectra.gallery.ledger import Ledger
-from trispectra.settings import Settings
+from trispectra.process.settings import Settings
+from trispectra.search.centring import keep_centred
 from trispectra_models.crops import Sensor
 from trispectra_models.layout import join
 

@@ -16,8 +16,8 @@ import httpx
 
 from tests.figures import crops
 from trispectra.api.server import http_server
-from trispectra.service import Service
-from trispectra.settings import Settings
+from trispectra.operations.service import Service
+from trispectra.process.settings import Settings
 
 KEY = "test-admin-key"
 COMMAND = [sys.executable, "-m", "trispectra"]

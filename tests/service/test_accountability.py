@@ -15,12 +15,12 @@ from sqlalchemy import literal, select
 
 from tests.figures import crop, crops
 from tests.serving import KEY, bearer, refusal
-from trispectra.gallery import tables
-from trispectra.gallery.databases.sqlite import Sqlite
-from trispectra.gallery.folder import DataFolder
-from trispectra.gallery.ledger import migrate
-from trispectra.gallery.seals import destroy_seals, new_seal
 from trispectra.maintenance.backup import copy_gallery
+from trispectra.storage import tables
+from trispectra.storage.databases.sqlite import Sqlite
+from trispectra.storage.folder import DataFolder
+from trispectra.storage.migrations import migrate
+from trispectra.storage.seals import destroy_seals, new_seal
 from trispectra_models.bundle import SHIPPED, Bundle
 
 
@@ -132,8 +132,8 @@ def test_the_audit_log_says_who_saw_what_in_opaque_ids(api):
 
 @pytest.mark.contract
 def test_an_identitys_audit_trail_follows_merges_through_a_long_log(api, monkeypatch):
-    monkeypatch.setattr("trispectra.gallery.audit._WINDOW", 4)
-    monkeypatch.setattr("trispectra.gallery.audit._CHUNK", 2)
+    monkeypatch.setattr("trispectra.access.audit._WINDOW", 4)
+    monkeypatch.setattr("trispectra.access.audit._CHUNK", 2)
     api.enrol_people(12)
     api.ok("POST", "/identities/p0/merge", json={"into": "p1"})
     merged = api.ok("POST", "/identities/p1/merge", json={"into": "p11"})

@@ -5,7 +5,7 @@ import pytest
 
 from tests.figures import crop
 from tests.serving import run_command
-from trispectra.devices import CUDA, cpu_index, fixed_batch_embedder
+from trispectra.inference.devices import CUDA, cpu_index, fixed_batch_embedder
 from trispectra.inference.fixed_batches import BATCH_SIZES, Provider
 from trispectra.inference.self_check import check_against_cpu, check_index
 from trispectra_models.bundle import SHIPPED, Bundle

@@ -15,10 +15,10 @@ from alembic.migration import MigrationContext
 from tests.figures import crops
 from tests.serving import in_thread, refusal, run_command
 from tests.writers import Writer
-from trispectra.errors import StoreError
-from trispectra.gallery import tables
-from trispectra.gallery.databases.sqlite import Sqlite
-from trispectra.gallery.ledger import migrate
+from trispectra.domain.errors import StoreError
+from trispectra.storage import tables
+from trispectra.storage.databases.sqlite import Sqlite
+from trispectra.storage.migrations import migrate
 from trispectra_models.bundle import SHIPPED, Bundle
 from trispectra_models.errors import BundleError
 

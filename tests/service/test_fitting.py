@@ -14,12 +14,12 @@ from PIL import ImageOps
 from tests.descriptors import fill, low_rank, units
 from tests.figures import crop, crops, draw, encode
 from tests.serving import in_thread, run_command
-from trispectra.devices import open_device
-from trispectra.gallery.databases.sqlite import Sqlite
-from trispectra.gallery.folder import DataFolder
-from trispectra.gallery.ledger import Ledger
+from trispectra.gallery.connection import Ledger
+from trispectra.inference.devices import open_device
 from trispectra.maintenance import reembedding
-from trispectra.settings import Settings
+from trispectra.process.settings import Settings
+from trispectra.storage.databases.sqlite import Sqlite
+from trispectra.storage.folder import DataFolder
 from trispectra_models.bundle import SHIPPED, Bundle
 from trispectra_models.crops import read_crop
 from trispectra_models.embedder import Descriptor
@@ -164,7 +164,7 @@ def test_a_gallery_of_the_first_schema_opens_whole(serve, data, tmp_path, device
     (folder := DataFolder(tmp_path / "old")).path.mkdir()
     with Sqlite(folder.database).engine.begin() as db:
         config = Config(attributes={"connection": db})
-        config.set_main_option("script_location", "trispectra.gallery:migrations")
+        config.set_main_option("script_location", "trispectra.storage:migrations")
         command.upgrade(config, "0001")
     with closing(sqlite3.connect(folder.database)) as old, old:
         old.execute("ATTACH ? AS new", [str(data / "gallery.db")])

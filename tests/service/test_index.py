@@ -10,12 +10,12 @@ import pytest
 
 from tests.descriptors import fill, full_rank, low_rank, units
 from tests.figures import crops
-from trispectra.devices import cpu_index, open_device
-from trispectra.filters import Filter
-from trispectra.index.files import IndexFiles
-from trispectra.index.local import LocalIndex, Sizes
-from trispectra.index.partition import Partition
-from trispectra.index.search import Search
+from trispectra.domain.filters import Filter
+from trispectra.inference.devices import cpu_index, open_device
+from trispectra.search.candidates import Search
+from trispectra.search.faiss.files import IndexFiles
+from trispectra.search.faiss.index import LocalIndex, Sizes
+from trispectra.search.faiss.partition import Partition
 from trispectra_models.bundle import SHIPPED, Bundle
 from trispectra_models.embedder import Descriptor
 from trispectra_models.scorer import Scorer
@@ -209,7 +209,9 @@ def test_outliers_that_arrive_during_a_rebuild_are_compressed_by_the_next(new, r
 
 @pytest.fixture
 def large(data, monkeypatch):
-    monkeypatch.setattr("trispectra.service.LocalIndex", partial(LocalIndex, sizes=SMALL))
+    monkeypatch.setattr(
+        "trispectra.operations.service.LocalIndex", partial(LocalIndex, sizes=SMALL)
+    )
     vectors = low_rank(np.random.default_rng(0), 600)
     fill(
         {"data": data}, [(f"p{n // 3}", "gate", Descriptor(RGB, v)) for n, v in enumerate(vectors)]

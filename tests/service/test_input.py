@@ -7,7 +7,7 @@ from PIL import Image, ImageOps
 
 from tests.figures import crop, crops, draw, encode
 from tests.serving import KEY, refusal
-from trispectra import limits
+from trispectra.domain import limits
 
 BLACK = encode(Image.new("RGB", (64, 128)))
 

@@ -6,8 +6,8 @@ import pytest
 
 from tests.figures import crops
 from tests.serving import refusal
-from trispectra.batcher import Batcher
-from trispectra.metrics import Metrics
+from trispectra.process.batcher import Batcher
+from trispectra.process.metrics import Metrics
 
 
 def test_waiting_items_form_a_batch_and_a_bad_one_fails_alone():
@@ -50,7 +50,7 @@ def test_ten_times_capacity_is_shed_while_the_probes_answer(serve):
 
 
 def test_an_upload_that_stalls_gives_up_its_place(empty_api, monkeypatch):
-    monkeypatch.setattr("trispectra.limits.UPLOAD_SECONDS", 0.1)
+    monkeypatch.setattr("trispectra.domain.limits.UPLOAD_SECONDS", 0.1)
     request = empty_api.build_request("POST", "/query", files=crops(0))
 
     def stalling():
@@ -64,7 +64,7 @@ def test_an_upload_that_stalls_gives_up_its_place(empty_api, monkeypatch):
 
 def test_an_index_that_fails_stops_answering_and_a_restart_rebuilds_it(serve, monkeypatch):
     with serve() as api, monkeypatch.context() as patch:
-        patch.setattr("trispectra.index.partition.Partition.add", lambda *_: 1 / 0)
+        patch.setattr("trispectra.search.faiss.partition.Partition.add", lambda *_: 1 / 0)
         api.enrol("v", crops(0))
         refusal(api.post("/query", files=crops(0)), 503, "store_unavailable", "restart")
         refusal(api.get("/readyz"), 503, "store_unavailable")

@@ -12,7 +12,7 @@ from hypothesis.stateful import RuleBasedStateMachine, precondition, rule, run_s
 
 from tests import figures
 from tests.serving import in_thread
-from trispectra.index.local import LocalIndex, Sizes
+from trispectra.search.faiss.index import LocalIndex, Sizes
 from trispectra_models.modalities import MODALITY_SETS
 
 crops = cache(figures.crops)
@@ -88,7 +88,9 @@ class Gallery(RuleBasedStateMachine):
 @pytest.mark.contract
 def test_any_history_equals_brute_force(tmp_path, device, store, monkeypatch):
     small = Sizes(large_partition=2, segment=3)
-    monkeypatch.setattr("trispectra.service.LocalIndex", partial(LocalIndex, sizes=small))
+    monkeypatch.setattr(
+        "trispectra.operations.service.LocalIndex", partial(LocalIndex, sizes=small)
+    )
     folders = (tmp_path / str(n) for n in count())
     run_state_machine_as_test(
         lambda: Gallery(partial(in_thread, next(folders), device=device, **store())),

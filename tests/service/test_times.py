@@ -2,7 +2,7 @@ from zoneinfo import ZoneInfo
 
 import pytest
 
-from trispectra.times import parse_time
+from trispectra.domain.times import parse_time
 from trispectra_models.errors import InputError
 
 

@@ -5,7 +5,7 @@ from statistics import NormalDist
 import numpy as np
 import pytest
 
-from trispectra.index.verdict import RUNNERS_UP, excess, leader
+from trispectra.search.verdict import RUNNERS_UP, excess, leader
 from trispectra_models.adaptation import Adaptation, centre_name
 from trispectra_models.bundle import SHIPPED, Bundle
 from trispectra_models.scorer import Scorer

@@ -11,7 +11,7 @@ from trispectra.api.gate import STATIC, Gate
 from trispectra.api.openapi import complete
 from trispectra.api.problems import HANDLERS
 from trispectra.api.routes import audit, cameras, identities, keys, search, sightings, status
-from trispectra.service import Service
+from trispectra.operations.service import Service
 
 _DESCRIPTION = """Finds a person across day, night and thermal cameras.
 

@@ -6,13 +6,13 @@ from typing import Annotated, Any, Self, get_origin
 from fastapi import Request
 from pydantic import BaseModel, Field, ValidationError
 
-from trispectra import limits
 from trispectra.api.multipart import read_parts
 from trispectra.api.problems import input_error
-from trispectra.fields import BoxText, Id, MetadataText, Name
+from trispectra.domain import limits
+from trispectra.domain.fields import BoxText, Id, MetadataText, Name
 from trispectra.gallery.cameras import Cameras
-from trispectra.index.verdict import USUAL_RATE
 from trispectra.inference.decoding import Upload
+from trispectra.search.verdict import USUAL_RATE
 from trispectra_models.crops import Box
 from trispectra_models.errors import InputError
 from trispectra_models.modalities import MODALITIES, Modality, Palette, Polarity

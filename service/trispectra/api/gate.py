@@ -11,11 +11,11 @@ from starlette.datastructures import Headers
 from starlette.requests import ClientDisconnect
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
+from trispectra.access.callers import Caller
 from trispectra.api.problems import as_problem
-from trispectra.errors import OverloadedError, UnauthorizedError
-from trispectra.fields import Name
-from trispectra.gallery.transaction import Caller
-from trispectra.service import Service
+from trispectra.domain.errors import OverloadedError, UnauthorizedError
+from trispectra.domain.fields import Name
+from trispectra.operations.service import Service
 from trispectra_models.errors import InputError, TrispectraError
 
 logger = logging.getLogger(__name__)

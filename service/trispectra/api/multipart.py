@@ -9,7 +9,7 @@ from python_multipart import MultipartParser
 from python_multipart.exceptions import FormParserError
 from python_multipart.multipart import parse_options_header
 
-from trispectra import limits
+from trispectra.domain import limits
 from trispectra_models.errors import InputError
 from trispectra_models.modalities import MODALITIES
 

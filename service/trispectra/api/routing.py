@@ -8,16 +8,16 @@ from fastapi import APIRouter, Depends, Path, Query, Request, Response
 from fastapi.routing import APIRoute
 from pydantic import BeforeValidator
 
-from trispectra import limits
+from trispectra.access.callers import Caller
 from trispectra.api.forms import TIME
 from trispectra.api.multipart import read_small_body
-from trispectra.errors import ForbiddenError
-from trispectra.fields import Name
-from trispectra.filters import Filter
-from trispectra.gallery.paging import Paging
-from trispectra.gallery.transaction import Caller
+from trispectra.domain import limits
+from trispectra.domain.errors import ForbiddenError
+from trispectra.domain.fields import Name
+from trispectra.domain.filters import Filter
+from trispectra.domain.paging import Paging
+from trispectra.operations.service import Service
 from trispectra.schemas import Role
-from trispectra.service import Service
 
 
 class Call(Request):

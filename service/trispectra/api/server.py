@@ -10,9 +10,9 @@ from collections.abc import Awaitable, Callable
 import uvicorn
 
 from trispectra.api.app import create_app
-from trispectra.logs import configure_logging
-from trispectra.service import Service
-from trispectra.settings import Settings
+from trispectra.operations.service import Service
+from trispectra.process.logs import configure_logging
+from trispectra.process.settings import Settings
 from trispectra_models.errors import SetupError
 
 logger = logging.getLogger(__name__)

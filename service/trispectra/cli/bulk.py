@@ -11,7 +11,7 @@ from tqdm import tqdm
 
 from trispectra.cli.sources import Source
 from trispectra.client import Client, ServiceError
-from trispectra.times import parse_time, to_datetime
+from trispectra.domain.times import parse_time, to_datetime
 from trispectra_models.errors import InputError
 from trispectra_models.modalities import MODALITIES
 

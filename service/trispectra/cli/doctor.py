@@ -25,9 +25,9 @@ def doctor(data: Path | None, device: Any) -> None:
 
     import numpy as np
 
-    from trispectra.devices import open_device
+    from trispectra.inference.devices import open_device
     from trispectra.inference.self_check import check_index
-    from trispectra.settings import Settings
+    from trispectra.process.settings import Settings
     from trispectra_models.bundle import SHIPPED, Bundle
     from trispectra_models.runtime import BUILDS, installed_build
 

@@ -9,7 +9,7 @@ from trispectra.cli import options, remote
 from trispectra_models.errors import SetupError
 
 if TYPE_CHECKING:
-    from trispectra.settings import Settings
+    from trispectra.process.settings import Settings
 
 
 @click.command()
@@ -34,7 +34,7 @@ def restore(source: Path, data: Path | None) -> None:
 @click.option("--dry-run", is_flag=True, help="Print the figures, and change nothing.")
 def calibrate(data: Path | None, dry_run: bool) -> None:
     """Fit scores and verdicts to this site, from the gallery's own identities."""
-    from trispectra.gallery.ledger import Ledger
+    from trispectra.gallery.connection import Ledger
     from trispectra.maintenance import calibrating
 
     with Ledger.open(_own_model(data=data)) as ledger:
@@ -64,10 +64,10 @@ def calibrate(data: Path | None, dry_run: bool) -> None:
 @options.device
 def reembed(data: Path | None, model: Path | None, device: Any) -> None:
     """Move the gallery to another model, from its stored crops. The same command resumes."""
-    from trispectra.devices import open_device
-    from trispectra.gallery.ledger import Ledger
+    from trispectra.gallery.connection import Ledger
+    from trispectra.inference.devices import open_device
     from trispectra.maintenance import reembedding
-    from trispectra.settings import Settings
+    from trispectra.process.settings import Settings
     from trispectra_models.bundle import SHIPPED, Bundle
 
     target = Bundle.open(Settings.load(model=model).model or SHIPPED)
@@ -86,7 +86,7 @@ def reembed(data: Path | None, model: Path | None, device: Any) -> None:
 @options.data
 def export(destination: Path, data: Path | None) -> None:
     """Write the gallery's crops to a new folder, as a data set to fine-tune on."""
-    from trispectra.gallery.ledger import Ledger
+    from trispectra.gallery.connection import Ledger
     from trispectra.maintenance.exporting import export_crops
 
     with Ledger.open(_own_model(data=data)) as ledger:
@@ -98,7 +98,7 @@ def export(destination: Path, data: Path | None) -> None:
 @options.data
 def copy_to_postgres(url: str | None, data: Path | None) -> None:
     """Copy a SQLite gallery into an empty database: URL, or else TRISPECTRA_DATABASE_URL."""
-    from trispectra.gallery.ledger import Ledger
+    from trispectra.gallery.connection import Ledger
     from trispectra.maintenance.transfer import transfer
 
     settings = _own_model(data=data, database_url=url)
@@ -112,7 +112,7 @@ def copy_to_postgres(url: str | None, data: Path | None) -> None:
 
 
 def _own_model(**given: Any) -> "Settings":
-    from trispectra.settings import Settings
+    from trispectra.process.settings import Settings
 
     return Settings.load(**given).model_copy(update={"model": None})
 
@@ -125,7 +125,7 @@ def _data_folder(given: Path | None) -> Path:
 
 
 def _copy(source: Path, target: Path) -> int:
-    from trispectra.gallery.folder import DataFolder
     from trispectra.maintenance.backup import copy_gallery
+    from trispectra.storage.folder import DataFolder
 
     return copy_gallery(DataFolder(source), DataFolder(target))

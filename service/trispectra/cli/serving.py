@@ -26,7 +26,7 @@ _port = click.option(
 def serve(**given: Any) -> None:
     """Serve the HTTP API and the console. Every setting is also a TRISPECTRA_* variable."""
     _one_thread_a_call()
-    from trispectra.settings import Settings
+    from trispectra.process.settings import Settings
 
     settings = Settings.load(**given)
 

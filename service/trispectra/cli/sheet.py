@@ -9,7 +9,7 @@ from PIL import Image, ImageDraw, ImageFont
 
 from trispectra.client import Client, ServiceError
 from trispectra.client.crops import as_files
-from trispectra.limits import SIGHTINGS_SHOWN
+from trispectra.domain.limits import SIGHTINGS_SHOWN
 from trispectra.schemas import Answer
 from trispectra_models.crops import Sensor, read_crop
 from trispectra_models.errors import InputError

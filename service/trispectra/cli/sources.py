@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 from pydantic import TypeAdapter, ValidationError
 
 from trispectra.client import Boxed
-from trispectra.fields import BoxText
+from trispectra.domain.fields import BoxText
 from trispectra_models.errors import InputError
 from trispectra_models.modalities import MODALITIES, Modality
 from trispectra_training.datasets import read_dataset

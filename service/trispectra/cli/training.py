@@ -112,7 +112,7 @@ def evaluate(
     device: Any,
 ) -> None:
     """Score a bundle, as it is served, under a data set's own protocols."""
-    from trispectra.devices import open_device
+    from trispectra.inference.devices import open_device
     from trispectra_models.bundle import SHIPPED, Bundle
     from trispectra_training.datasets import read_dataset
     from trispectra_training.evaluation.report import write_report

@@ -6,15 +6,15 @@ from tempfile import TemporaryDirectory
 
 from pydantic import SecretStr
 
+from trispectra.access.callers import Caller
+from trispectra.access.keys import new_secret
 from trispectra.api.server import serve
 from trispectra.demo.figures import crop
+from trispectra.domain.times import now
 from trispectra.gallery.enrolment import Labels
-from trispectra.gallery.keys import new_secret
-from trispectra.gallery.transaction import Caller
 from trispectra.inference.decoding import Upload
-from trispectra.service import Service
-from trispectra.settings import DeviceChoice, Settings
-from trispectra.times import now
+from trispectra.operations.service import Service
+from trispectra.process.settings import DeviceChoice, Settings
 from trispectra_models.crops import Sensor
 from trispectra_models.modalities import MODALITIES, ModalitySet
 

@@ -1,1 +1,1 @@
-"""Everything that is held on people: the database, which is the truth, and the index."""
+"""Sightings, identities and cameras: what one transaction can do with each."""

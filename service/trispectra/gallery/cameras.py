@@ -2,9 +2,9 @@
 
 from sqlalchemy import Connection, delete, insert, select
 
-from trispectra.gallery.tables import cameras
-from trispectra.gallery.transaction import Transaction
-from trispectra.schemas import Camera, CameraSensor
+from trispectra.domain.records import Camera
+from trispectra.storage.tables import cameras
+from trispectra.storage.transaction import Transaction
 from trispectra_models.crops import Sensor
 from trispectra_models.modalities import Palette, Polarity
 
@@ -25,13 +25,12 @@ class Cameras:
         self._sensors = {row.name: Sensor(row.polarity, row.palette) for row in rows}
 
 
-def declare(tx: Transaction, camera: str, declared: CameraSensor) -> Camera:
-    sensor = Sensor(declared.ti_polarity, declared.ti_palette)
+def declare(tx: Transaction, camera: str, sensor: Sensor) -> Camera:
     tx.db.execute(delete(cameras).filter_by(name=camera))
     tx.db.execute(insert(cameras).values(name=camera, **sensor._asdict()))
     tx.changes.access = True
     tx.audit("set_camera")
-    return Camera(camera=camera, **dict(declared))
+    return Camera(camera=camera, ti_polarity=sensor.polarity, ti_palette=sensor.palette)
 
 
 def all_cameras(tx: Transaction) -> list[Camera]:

@@ -6,13 +6,15 @@ from typing import NamedTuple
 
 from sqlalchemy import insert, select
 
-from trispectra.errors import ConflictError
-from trispectra.gallery import names, tables
-from trispectra.gallery.seals import new_seal
-from trispectra.gallery.stored import as_sighting, pack, require
-from trispectra.gallery.transaction import Transaction
-from trispectra.schemas import Sighting
-from trispectra.times import now, to_datetime
+from trispectra.domain.errors import ConflictError
+from trispectra.domain.records import Sighting
+from trispectra.domain.times import now, to_datetime
+from trispectra.gallery import names
+from trispectra.gallery.stored import as_sighting, require
+from trispectra.storage import tables
+from trispectra.storage.descriptors import pack
+from trispectra.storage.seals import new_seal
+from trispectra.storage.transaction import Transaction
 from trispectra_models.crops import Sensor
 from trispectra_models.embedder import Descriptor
 from trispectra_models.modalities import Modality, set_name

@@ -4,13 +4,15 @@ from collections.abc import Sequence
 
 from sqlalchemy import func, select
 
-from trispectra.errors import ConflictError
-from trispectra.filters import Filter
-from trispectra.gallery import names, sightings, tables
-from trispectra.gallery.paging import Paging, read_page
-from trispectra.gallery.transaction import Transaction
-from trispectra.schemas import Identity, IdentitySummary, Page
-from trispectra.times import to_datetime
+from trispectra.domain.errors import ConflictError
+from trispectra.domain.filters import Filter
+from trispectra.domain.paging import Paging
+from trispectra.domain.records import Identity, IdentitySummary, Page
+from trispectra.domain.times import to_datetime
+from trispectra.gallery import names, sightings
+from trispectra.storage import tables
+from trispectra.storage.paging import read_page
+from trispectra.storage.transaction import Transaction
 
 _OWNER = tables.sightings.c.identity_id
 

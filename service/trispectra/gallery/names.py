@@ -6,10 +6,10 @@ from typing import Any
 
 from sqlalchemy import Connection, bindparam, delete, exists, insert, select, update
 
-from trispectra.errors import NotFoundError
-from trispectra.gallery.seals import Seal, destroy_seals, new_seal
-from trispectra.gallery.tables import identities, new_row, seals, sightings
-from trispectra.gallery.transaction import Transaction
+from trispectra.domain.errors import NotFoundError
+from trispectra.storage.seals import Seal, destroy_seals, new_seal
+from trispectra.storage.tables import identities, new_row, seals, sightings
+from trispectra.storage.transaction import Transaction
 
 _SEALS = seals.alias("name_seals")
 WITH_SEALS = identities.join(_SEALS)

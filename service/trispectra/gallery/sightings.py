@@ -2,15 +2,17 @@
 
 from sqlalchemy import ColumnElement, delete, or_, select, update
 
-from trispectra.errors import NotFoundError
-from trispectra.filters import Filter
-from trispectra.gallery import names, stored
-from trispectra.gallery.paging import Paging, read_page
-from trispectra.gallery.seals import Seal, destroy_seals
+from trispectra.domain.errors import NotFoundError
+from trispectra.domain.filters import Filter
+from trispectra.domain.paging import Paging
+from trispectra.domain.records import Action, Page, Sighting
+from trispectra.gallery import names
 from trispectra.gallery.stored import ROWS, as_descriptor, as_sighting, require
-from trispectra.gallery.tables import crops, receipts, sightings
-from trispectra.gallery.transaction import Transaction
-from trispectra.schemas import Action, Page, Sighting
+from trispectra.storage import descriptors
+from trispectra.storage.paging import read_page
+from trispectra.storage.seals import Seal, destroy_seals
+from trispectra.storage.tables import crops, receipts, sightings
+from trispectra.storage.transaction import Transaction
 from trispectra_models.crops import Sensor
 from trispectra_models.embedder import Descriptor
 from trispectra_models.modalities import Modality, parse_set
@@ -47,7 +49,7 @@ def page(tx: Transaction, identity: str | None, within: Filter, paging: Paging) 
     if identity is not None:
         query = query.where(sightings.c.identity_id == names.require(tx, identity))
         order = [sightings.c.captured_at, *order]
-    rows, cursor = read_page(tx.db, query.where(*stored.within(within)), order, paging)
+    rows, cursor = read_page(tx.db, query.where(*descriptors.within(within)), order, paging)
     action: Action = "list" if identity is None else "view"
     tx.audit(action, [row.identity_id for row in rows], [row.id for row in rows])
     return Page(items=[as_sighting(row) for row in rows], next=cursor)

@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass, field
 
-from trispectra import limits
-from trispectra.schemas import Skipped
+from trispectra.domain import limits
+from trispectra.domain.records import Skipped
 from trispectra_models.bundle import Manifest
 from trispectra_models.crops import Box, Sensor, cut_crop, read_crop
 from trispectra_models.errors import InputError, UnusableCropError

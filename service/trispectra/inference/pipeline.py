@@ -9,9 +9,9 @@ from threading import Semaphore
 import numpy as np
 from PIL import Image
 
-from trispectra.batcher import Batcher
 from trispectra.inference.decoding import Decoded, Upload, decode
-from trispectra.metrics import Metrics
+from trispectra.process.batcher import Batcher
+from trispectra.process.metrics import Metrics
 from trispectra_models.crops import Sensor, read_crop
 from trispectra_models.embedder import Crops, Descriptor, Embedder
 from trispectra_models.errors import InputError

@@ -6,9 +6,9 @@ import sqlite3
 from contextlib import closing
 from pathlib import Path
 
-from trispectra.errors import StoreError
-from trispectra.gallery.databases.sqlite import Sqlite
-from trispectra.gallery.folder import DataFolder, write_private
+from trispectra.domain.errors import StoreError
+from trispectra.storage.databases.sqlite import Sqlite
+from trispectra.storage.folder import DataFolder, write_private
 from trispectra_models.bundle import Bundle
 
 _DRAFT = "incomplete"

@@ -9,11 +9,12 @@ from statistics import fmean, stdev
 
 import numpy as np
 
-from trispectra.errors import ConflictError
-from trispectra.gallery import facts, stored
-from trispectra.gallery.centring import SETTLED
-from trispectra.gallery.ledger import Ledger
+from trispectra.domain.errors import ConflictError
+from trispectra.gallery.connection import Ledger
 from trispectra.maintenance.trials import Labelled, Rates, Trial, fit_thresholds, rates
+from trispectra.search.centring import SETTLED
+from trispectra.search.site import save_adaptation
+from trispectra.storage import descriptors, properties
 from trispectra_models.adaptation import Adaptation, fit_centres, fit_projections
 from trispectra_models.modalities import MODALITY_SETS
 from trispectra_models.scorer import Scorer
@@ -41,14 +42,14 @@ class Report:
 def calibrate(ledger: Ledger, *, dry_run: bool = False) -> Report:
     with ledger.reading() as db:
         current = ledger.scorer()
-        found = {each: stored.latest(db, each, _MOST_OF_A_SET) for each in MODALITY_SETS}
+        found = {each: descriptors.latest(db, each, _MOST_OF_A_SET) for each in MODALITY_SETS}
     gallery = Labelled.of({each: own for each, own in found.items() if own})
     adaptation, report = fit(current, gallery)
     if adaptation and not dry_run:
         with ledger.writing() as tx:
-            if facts.read(tx.db, "model") != ledger.bundle.fingerprint:
+            if properties.read(tx.db, "model") != ledger.bundle.fingerprint:
                 raise ConflictError("the gallery has moved to another model meanwhile")
-            facts.adapt(tx, adaptation)
+            save_adaptation(tx, adaptation)
             tx.audit("calibrate")
     return report
 

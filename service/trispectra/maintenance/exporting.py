@@ -5,9 +5,10 @@ from pathlib import Path
 from PIL import Image
 from tqdm import tqdm
 
-from trispectra.errors import StoreError
+from trispectra.domain.errors import StoreError
 from trispectra.gallery import stored
-from trispectra.gallery.ledger import Ledger
+from trispectra.gallery.connection import Ledger
+from trispectra.storage import descriptors
 from trispectra_models.crops import Sensor, lossless, read_crop
 from trispectra_models.images import extension
 
@@ -22,7 +23,9 @@ def export_crops(ledger: Ledger, target: Path) -> int:
     with tqdm(unit="sighting", leave=False, delay=1, disable=None) as bar:
         while True:
             with ledger.writing() as tx:
-                rows = next(stored.in_chunks(tx.db, stored.SEALED, after=after, size=256), ())
+                rows = next(
+                    descriptors.in_chunks(tx.db, descriptors.SEALED, after=after, size=256), ()
+                )
                 if not rows:
                     return written
                 uploads = [upload for _, _, upload in stored.uploads(tx.db, rows)]

@@ -12,16 +12,19 @@ from typing import Any
 from sqlalchemy import Connection, delete, exists, func, insert, select, update
 from tqdm import tqdm
 
-from trispectra.devices import Device
-from trispectra.errors import ConflictError
-from trispectra.gallery import bundles, facts, stored, vector_tables
-from trispectra.gallery.centring import keep_centred
-from trispectra.gallery.ledger import Ledger
-from trispectra.gallery.seals import Seal
-from trispectra.gallery.tables import crops, next_descriptors, seals, sightings
-from trispectra.gallery.transaction import Transaction
+from trispectra.domain.errors import ConflictError
+from trispectra.gallery import stored
+from trispectra.gallery.connection import Ledger
 from trispectra.inference.decoding import Upload, decode
+from trispectra.inference.devices import Device
 from trispectra.inference.pipeline import embed_finite
+from trispectra.search.centring import keep_centred
+from trispectra.search.pgvector import vector_tables
+from trispectra.search.site import save_adaptation
+from trispectra.storage import bundles, descriptors, properties
+from trispectra.storage.seals import Seal
+from trispectra.storage.tables import crops, next_descriptors, seals, sightings
+from trispectra.storage.transaction import Transaction
 from trispectra_models.adaptation import Adaptation
 from trispectra_models.bundle import Bundle
 from trispectra_models.errors import InputError
@@ -29,7 +32,7 @@ from trispectra_models.modalities import MODALITY_SETS, set_name
 from trispectra_models.scorer import Scorer
 
 _A_COMMIT = 256
-_WAITING = select(sightings.c.id, seals.c.secret).select_from(stored.WITH_SEALS).where(
+_WAITING = select(sightings.c.id, seals.c.secret).select_from(descriptors.WITH_SEALS).where(
     ~exists().where(next_descriptors.c.sighting_id == sightings.c.id)
 )  # fmt: skip
 
@@ -39,9 +42,9 @@ def reembed(ledger: Ledger, device: Device) -> int:
     target = device.embedder.bundle
     with ledger.writing() as tx:
         _require_crops(tx.db)
-        if facts.read(tx.db, "next_model") != target.fingerprint:
+        if properties.read(tx.db, "next_model") != target.fingerprint:
             tx.db.execute(delete(next_descriptors))
-            facts.write(tx.db, "next_model", target.fingerprint)
+            properties.write(tx.db, "next_model", target.fingerprint)
         total, done = (_count(tx.db, table) for table in (sightings, next_descriptors))
     if not ledger.database.shared:
         ledger.folder.stage(target)
@@ -86,7 +89,7 @@ def _require_crops(db: Connection) -> None:
 
 
 def _read(db: Connection, after: int) -> list[tuple[int, Seal, Upload]]:
-    rows = next(stored.in_chunks(db, _WAITING, after=after, size=_A_COMMIT), ())
+    rows = next(descriptors.in_chunks(db, _WAITING, after=after, size=_A_COMMIT), ())
     return list(stored.uploads(db, rows))
 
 
@@ -104,7 +107,7 @@ def _embed(device: Device, batch: list[tuple[int, Seal, Upload]]) -> list[dict[s
         {
             "sighting_id": sighting_id,
             "modalities": set_name(descriptor.modalities),
-            "descriptor": seal.close(stored.pack(descriptor.vector)),
+            "descriptor": seal.close(descriptors.pack(descriptor.vector)),
         }
         for (sighting_id, seal, _), descriptor in zip(
             batch, embed_finite(device.embedder, decoded), strict=True
@@ -113,15 +116,15 @@ def _embed(device: Device, batch: list[tuple[int, Seal, Upload]]) -> list[dict[s
 
 
 def _switch(ledger: Ledger, tx: Transaction, target: Bundle) -> int:
-    if facts.read(tx.db, "next_model") != target.fingerprint:
+    if properties.read(tx.db, "next_model") != target.fingerprint:
         raise ConflictError("another `reembed` has started on this gallery; let it finish")
     new = next_descriptors.c
     swap = update(sightings).where(sightings.c.id == new.sighting_id)
     tx.db.execute(swap.values(modalities=new.modalities, descriptor=new.descriptor))
     tx.db.execute(delete(next_descriptors))
     bundles.adopt(tx.db, ledger.database, target)
-    facts.write(tx.db, "next_model", None)
-    facts.adapt(tx, Adaptation())
+    properties.write(tx.db, "next_model", None)
+    save_adaptation(tx, Adaptation())
     keep_centred(tx, Scorer(target), map(set_name, MODALITY_SETS))
     if ledger.database.shared and vector_tables.exist(tx.db):
         vector_tables.drop(tx.db)  # The first replica to start makes them for the new sizes.

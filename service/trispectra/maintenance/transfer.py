@@ -3,9 +3,10 @@
 from sqlalchemy import delete, insert, select, text
 from tqdm import tqdm
 
-from trispectra.errors import ConflictError
-from trispectra.gallery import tables, vector_tables
-from trispectra.gallery.ledger import Ledger
+from trispectra.domain.errors import ConflictError
+from trispectra.gallery.connection import Ledger
+from trispectra.search.pgvector import vector_tables
+from trispectra.storage import tables
 
 _ROWS = 1000
 _OF_THE_TARGET = {tables.changes, tables.bundle_files}
@@ -17,12 +18,12 @@ def transfer(source: Ledger, target: Ledger) -> int:
     counts = dict.fromkeys(copied, 0)
     with source.reading() as old, target.writing() as tx:
         for table in copied:
-            if table is not tables.facts and tx.db.execute(select(table).limit(1)).first():
+            if table is not tables.properties and tx.db.execute(select(table).limit(1)).first():
                 raise ConflictError(
                     "the database has been used already, and nothing is ever overwritten; "
                     "name a new one"
                 )
-        tx.db.execute(delete(tables.facts))
+        tx.db.execute(delete(tables.properties))
         with tqdm(unit="row", leave=False, delay=1, disable=None) as bar:
             for table in copied:
                 for rows in old.execute(select(table)).mappings().partitions(_ROWS):

@@ -9,8 +9,8 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from trispectra.index.search import Mask, Numbers
-from trispectra.index.verdict import RUNNERS_UP, USUAL_RATE, excess, leader
+from trispectra.search.candidates import Mask, Numbers
+from trispectra.search.verdict import RUNNERS_UP, USUAL_RATE, excess, leader
 from trispectra_models.adaptation import Sample
 from trispectra_models.calibration import Pair, pair_name
 from trispectra_models.layout import Floats

@@ -5,9 +5,11 @@ from typing import Annotated
 from fastapi import Depends
 from fastapi.responses import StreamingResponse
 
+from trispectra.access.audit import AuditFilter
+from trispectra.api.audit_csv import as_csv
 from trispectra.api.routing import Call, Paged, Span, keyed_router, needs
-from trispectra.fields import Id, Name
-from trispectra.gallery import audit
+from trispectra.domain.fields import Id, Name
+from trispectra.operations.audit import Audit
 from trispectra.schemas import Action, AuditEntry, Page
 
 router = keyed_router("Audit")
@@ -20,17 +22,17 @@ async def _wanted(
     operator: Name | None = None,
     case: Name | None = None,
     identity_id: Id | None = None,
-) -> audit.AuditFilter:
-    return audit.AuditFilter(within, action, key_id, operator, case, identity_id)
+) -> AuditFilter:
+    return AuditFilter(within, action, key_id, operator, case, identity_id)
 
 
-Wanted = Annotated[audit.AuditFilter, Depends(_wanted)]
+Wanted = Annotated[AuditFilter, Depends(_wanted)]
 
 
 @router.get("/audit", openapi_extra=needs())
 async def list_audit(call: Call, wanted: Wanted, paging: Paged) -> Page[AuditEntry]:
     """List audit entries, newest first."""
-    return await audit.page(call.service.store, call.caller, wanted, paging)
+    return await Audit(call.service.store).page(call.caller, wanted, paging)
 
 
 @router.get(
@@ -41,6 +43,6 @@ async def list_audit(call: Call, wanted: Wanted, paging: Paged) -> Page[AuditEnt
 )
 async def export_audit(call: Call, wanted: Wanted) -> StreamingResponse:
     """Download audit entries as CSV, newest first."""
-    lines = audit.as_csv(audit.entries(call.service.store, call.caller, wanted))
+    lines = as_csv(Audit(call.service.store).entries(call.caller, wanted))
     headers = {"Content-Disposition": 'attachment; filename="audit.csv"'}
     return StreamingResponse(lines, headers=headers, media_type="text/csv")

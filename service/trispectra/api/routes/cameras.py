@@ -3,6 +3,7 @@
 from trispectra.api.routing import Call, NameInPath, keyed_router, needs
 from trispectra.gallery.cameras import all_cameras, declare
 from trispectra.schemas import Camera, CameraSensor
+from trispectra_models.crops import Sensor
 
 router = keyed_router("Cameras")
 
@@ -16,4 +17,6 @@ async def list_cameras(call: Call) -> list[Camera]:
 @router.put("/cameras/{camera:path}", openapi_extra=needs())
 async def declare_camera(call: Call, camera: NameInPath, sensor: CameraSensor) -> Camera:
     """Say how a camera shows heat. It applies to the crops that arrive from now on."""
-    return await call.service.store.write(call.caller, declare, camera, sensor)
+    return await call.service.store.write(
+        call.caller, declare, camera, Sensor(sensor.ti_polarity, sensor.ti_palette)
+    )

@@ -4,7 +4,7 @@ from fastapi.responses import StreamingResponse
 
 from trispectra.api.routing import Call, Filtered, NameInPath, Paged, keyed_router, needs
 from trispectra.gallery import identities, sightings
-from trispectra.gallery.export import export_identity
+from trispectra.operations.export import export_identity
 from trispectra.schemas import Identity, IdentitySummary, MergeTarget, NamedIdentity, Page, Sighting
 
 router = keyed_router("Identities")

@@ -1,7 +1,7 @@
 """Making, listing and revoking keys."""
 
+from trispectra.access import keys
 from trispectra.api.routing import Call, IdInPath, keyed_router, needs
-from trispectra.gallery import keys
 from trispectra.schemas import Key, KeyRequest, NewKey
 
 router = keyed_router("Keys")
@@ -10,7 +10,7 @@ router = keyed_router("Keys")
 @router.post("/keys", status_code=201, openapi_extra=needs(errors=[409]))
 async def create_key(call: Call, wanted: KeyRequest) -> NewKey:
     """Make a named key. Only its digest is stored, so keep the `key` in this reply."""
-    return await call.service.store.write(call.caller, keys.create, wanted)
+    return await call.service.store.write(call.caller, keys.create, wanted.name, wanted.roles)
 
 
 @router.get("/keys", openapi_extra=needs())

@@ -5,7 +5,7 @@ from pydantic_core import to_json
 
 from trispectra.api.forms import EmbedForm, QueryForm, VerifyForm
 from trispectra.api.routing import Call, keyed_router, needs
-from trispectra.filters import Filter
+from trispectra.domain.filters import Filter
 from trispectra.schemas import Answer, Embedding, Verification
 from trispectra_models.errors import InputError
 

@@ -4,13 +4,13 @@ import hashlib
 
 from fastapi import Response
 
-from trispectra import limits
 from trispectra.api.forms import EnrolForm
 from trispectra.api.routing import Call, Filtered, IdInPath, Paged, keyed_router, needs
+from trispectra.domain import limits
+from trispectra.domain.times import parse_time
 from trispectra.gallery import sightings
 from trispectra.gallery.enrolment import Labels, Receipt
 from trispectra.schemas import Enrolment, NamedIdentity, Page, Sighting
-from trispectra.times import parse_time
 from trispectra_models.errors import InputError
 from trispectra_models.modalities import Modality
 

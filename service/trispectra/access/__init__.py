@@ -1,0 +1,1 @@
+"""Who may call the service, and the record of what they did."""

@@ -1,0 +1,1 @@
+"""The types, errors, limits and input checks that every other folder shares."""

@@ -1,0 +1,111 @@
+"""What the service holds and reports, as its operations return it."""
+
+from datetime import datetime
+from typing import Any, Generic, Literal, TypeVar
+
+from pydantic import BaseModel, Field
+
+from trispectra_models.modalities import Modality, ModalitySet, Palette, Polarity
+
+Role = Literal["enrol", "search", "admin"]
+Verdict = Literal["match", "no_match"]
+Action = Literal[
+    "enrol", "search", "verify", "embed", "view", "list", "export", "rename", "merge", "move",
+    "erase", "expire", "create_key", "revoke_key", "set_camera", "read_audit", "calibrate",
+    "reembed",
+]  # fmt: skip
+Item = TypeVar("Item")
+
+
+class Page(BaseModel, Generic[Item]):
+    items: list[Item]
+    next: str | None = Field(description="Send as `cursor` for the next page; null on the last.")
+
+
+class Skipped(BaseModel):
+    """A crop that was left out, because it shows nothing to go by."""
+
+    modality: Modality
+    frame: int = Field(description="Its place among that modality's parts, from 0.")
+    code: str
+    detail: str
+
+
+class Sighting(BaseModel):
+    id: int
+    identity: str
+    modalities: ModalitySet
+    camera: str | None
+    captured_at: datetime
+    enrolled_at: datetime
+    metadata: dict[str, Any]
+
+
+class IdentitySummary(BaseModel):
+    id: int = Field(description="Opaque. The audit log knows the identity by this alone.")
+    identity: str
+    sighting_count: int
+    first_seen: datetime
+    last_seen: datetime
+    latest_sighting: int = Field(description="The id of the one enrolled last.")
+
+
+class Identity(IdentitySummary):
+    sightings: list[Sighting] = Field(description="The first 100; the timeline has them all.")
+
+
+class Camera(BaseModel):
+    ti_polarity: Polarity = "white-hot"
+    ti_palette: Palette = "auto"
+    camera: str
+
+
+class Key(BaseModel):
+    id: int
+    name: str
+    roles: list[Role]
+    created_at: datetime
+    revoked_at: datetime | None
+
+
+class NewKey(Key):
+    key: str = Field(description="The secret. It is shown only this once.")
+
+
+class AuditEntry(BaseModel):
+    id: int
+    at: datetime
+    key_id: int | None = Field(description="0 is the admin key; null is the service itself.")
+    operator: str | None
+    case: str | None
+    action: Action
+    verdict: Verdict | None
+    identity_ids: list[int]
+    sighting_ids: list[int]
+    subject_id: int | None = Field(description="The key acted on, or the sighting queried by.")
+
+
+class Devices(BaseModel):
+    inference: Literal["cpu", "cuda"]
+    index: Literal["cpu", "cuda", "pgvector"]
+
+
+class Readiness(BaseModel):
+    status: Literal["ready"] = "ready"
+    model: str
+    precision: str
+    devices: Devices
+
+
+class State(Readiness):
+    version: str
+    terms: str = Field(description="What the model may be used for.")
+    database: Literal["sqlite", "postgresql"]
+    sightings: int
+    identities: int
+    centred: bool = Field(description="Whether scores are centred on the gallery's mean yet.")
+    calibrated: bool = Field(description="Whether `trispectra calibrate` has fitted this site.")
+    keeps_crops: bool
+    retention_days: float | None
+    notice: str | None = Field(description="The banner that the console shows.")
+    roles: list[Role] = Field(description="Those of the key that asked.")

@@ -1,0 +1,45 @@
+"""All that a process holds in memory of the gallery, and how it follows the database's changes."""
+
+from sqlalchemy import Connection, func, select
+
+from trispectra.access.keys import Keyring
+from trispectra.domain.errors import StoreError
+from trispectra.gallery.cameras import Cameras
+from trispectra.gallery.names import NameCache
+from trispectra.search.backend import Searcher
+from trispectra.search.site import load_adaptation
+from trispectra.storage import properties, tables
+from trispectra.storage.changes import Changes
+from trispectra_models.bundle import Bundle
+from trispectra_models.modalities import MODALITY_SETS
+from trispectra_models.scorer import Scorer
+
+
+class Follower:
+    def __init__(self, bundle: Bundle, searcher: Searcher, keyring: Keyring) -> None:
+        self.scorer, self.searcher, self.keyring = Scorer(bundle), searcher, keyring
+        self.cameras, self.names = Cameras(), NameCache()
+        self.sightings = self.identities = 0
+
+    def follow(self, db: Connection, changes: Changes | None) -> None:
+        """With None, read everything."""
+        afresh, before = changes is None, self.scorer
+        if changes is None:
+            changes, self.names = Changes(access=True, scoring=True), NameCache()
+            self.sightings, self.identities = (
+                db.execute(select(func.count()).select_from(table)).scalar_one()
+                for table in (tables.sightings, tables.identities)
+            )
+        self.sightings += len(changes.enrolled) - len(changes.erased)
+        self.identities += changes.identities
+        self.names.forget(changes.unnamed)
+        if changes.access:
+            self.keyring.load(db)
+            self.cameras.load(db)
+        stale = []
+        if changes.scoring:
+            if properties.read(db, "model") != before.bundle.fingerprint:
+                raise StoreError("the gallery has moved to another model; restart this replica")
+            now = self.scorer = Scorer(before.bundle, load_adaptation(db))
+            stale = [s for s in MODALITY_SETS if afresh or now.version(s) != before.version(s)]
+        self.searcher.follow(db, changes, self.scorer, stale)

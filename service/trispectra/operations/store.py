@@ -1,0 +1,156 @@
+"""The thread that owns the database connection, and runs waiting operations as one commit."""
+
+import asyncio
+import logging
+from collections.abc import Callable
+from typing import Any, Concatenate, NamedTuple, ParamSpec, TypeVar
+
+from trispectra.access import audit
+from trispectra.access.callers import Caller
+from trispectra.domain.errors import DatabaseAwayError, StoreError
+from trispectra.gallery.connection import Ledger
+from trispectra.operations.cache import Follower
+from trispectra.process.batcher import Batcher
+from trispectra.process.metrics import Metrics
+from trispectra.search.centring import keep_centred
+from trispectra.storage.changes import Changes, Feed
+from trispectra.storage.transaction import Transaction
+
+logger = logging.getLogger(__name__)
+
+Arguments = ParamSpec("Arguments")
+Result = TypeVar("Result")
+
+_GROUP = 64
+_BACKUP_POLL_SECONDS, _PATIENCE_SECONDS = 0.2, 4
+
+
+class Job(NamedTuple):
+    caller: Caller
+    work: Callable[[Transaction], Any]
+    writes: bool = False
+    """Whether it may change more than the audit log."""
+    scrubs: bool = False
+
+
+class Store:
+    """An operation is answered only once it is durable, and the next search will see it."""
+
+    def __init__(self, ledger: Ledger, follower: Follower, metrics: Metrics) -> None:
+        self._ledger, self.follower, self.shared = ledger, follower, ledger.database.shared
+        self._feed = Feed()
+        self._unfollowed: Changes | None = None
+        """This process's commits that its memory has yet to follow; None if it must read all."""
+        with ledger.reading():
+            self._catch_up()
+        follower.searcher.applied().result()
+        self._commits = Batcher("store", self._commit, metrics, most=_GROUP)
+        self.close = self._commits.close
+        metrics.gallery_size.labels("sightings").set_function(lambda: follower.sightings)
+        metrics.gallery_size.labels("identities").set_function(lambda: follower.identities)
+
+    async def read(
+        self,
+        caller: Caller,
+        operation: Callable[Concatenate[Transaction, Arguments], Result],
+        *args: Arguments.args,
+        **kwargs: Arguments.kwargs,
+    ) -> Result:
+        """Run an operation that changes nothing but the audit log."""
+        job = Job(caller, lambda tx: operation(tx, *args, **kwargs))
+        result: Result = await self._commits.run(job)
+        return result
+
+    async def write(
+        self,
+        caller: Caller,
+        operation: Callable[Concatenate[Transaction, Arguments], Result],
+        *args: Arguments.args,
+        **kwargs: Arguments.kwargs,
+    ) -> Result:
+        job = Job(caller, lambda tx: operation(tx, *args, **kwargs), writes=True)
+        result: Result = await self._commits.run(job)
+        return result
+
+    async def erase(
+        self,
+        caller: Caller,
+        operation: Callable[Concatenate[Transaction, Arguments], Result],
+        *args: Arguments.args,
+        **kwargs: Arguments.kwargs,
+    ) -> Result:
+        """Like `write`, and then wait until no file holds what the operation removed."""
+        try:
+            return await self.write(caller, operation, *args, **kwargs)
+        finally:
+            # Also when nothing was found: this may be the retry of an erasure that got no further.
+            while not await self._commits.run(Job(Caller(), _nothing, scrubs=True)):
+                await asyncio.sleep(_BACKUP_POLL_SECONDS)
+            await asyncio.wrap_future(self.follower.searcher.applied())
+
+    async def catch_up(self) -> None:
+        """Learn of every write that any replica has acknowledged."""
+        if self.shared or self._unfollowed is None:
+            try:
+                async with asyncio.timeout(_PATIENCE_SECONDS):
+                    await self.read(Caller(), _nothing)
+            except TimeoutError:
+                raise StoreError("the database is not answering") from None
+
+    def _commit(self, jobs: list[Job]) -> list[Any]:
+        try:
+            results = self._run(jobs)
+        except DatabaseAwayError as error:
+            # The commit may have landed, so the batcher must not run these again.
+            return [error] * len(jobs)
+        # Nothing below may raise, for the same reason.
+        if not self.shared and self._unfollowed:
+            try:
+                with self._ledger.reading():
+                    self._catch_up()
+            except Exception:
+                logger.exception("A commit could not be followed, so all will be read afresh.")
+        if any(job.scrubs for job in jobs):
+            outcome = self._scrub()
+            return [outcome if job.scrubs else own for job, own in zip(jobs, results, strict=True)]
+        return results
+
+    def _run(self, jobs: list[Job]) -> list[Any]:
+        ledger, made = self._ledger, Changes()
+        with ledger.reading() as db:
+            if any(job.writes for job in jobs):
+                ledger.database.lock(db)
+            self._catch_up()
+            transactions = [Transaction(db, made) for _ in jobs]
+            # Reads go first, so that nothing that they cache can be rolled back.
+            order = sorted(range(len(jobs)), key=lambda number: jobs[number].writes)
+            results = {number: jobs[number].work(transactions[number]) for number in order}
+            if made.enrolled:
+                keep_centred(transactions[0], self.follower.scorer, made.enrolled)
+            done = zip(jobs, transactions, strict=True)
+            audit.record(db, [(job.caller, event) for job, tx in done for event in tx.events])
+            ledger.publish(made, self.follower.scorer)
+        self._unfollowed = made
+        return [results[number] for number in range(len(jobs))]
+
+    def _catch_up(self) -> None:
+        news = self._feed.read(self._ledger.db) if self.shared else self._unfollowed
+        try:
+            if news is None or news:
+                self.follower.follow(self._ledger.db, news)
+        except BaseException:
+            self._unfollowed = None
+            self._feed.forget()
+            raise
+        self._unfollowed = Changes()
+
+    def _scrub(self) -> bool | StoreError:
+        try:
+            with self._ledger.database.explaining():
+                return self._ledger.database.scrub(self._ledger.db)
+        except StoreError as error:
+            return error
+
+
+def _nothing(tx: Transaction) -> None:
+    """Every commit begins by catching up."""

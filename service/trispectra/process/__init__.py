@@ -1,0 +1,1 @@
+"""What one running process needs: its settings, log, metrics and batching threads."""

@@ -1,0 +1,1 @@
+"""Ranking identities, judging the best, and adapting both to a site."""

@@ -1,0 +1,1 @@
+"""The back end that searches in this process, with FAISS."""

@@ -1,0 +1,169 @@
+"""Finders: FAISS indexes that name a probe's nearest rows by position, exactly or roughly."""
+
+from collections.abc import Callable
+from typing import Any, Protocol
+
+import faiss
+import numpy as np
+
+from trispectra.search.candidates import Numbers
+from trispectra_models.layout import Floats
+
+NewIndex = Callable[[int], Any]
+"""Makes an empty, exact, fp16 inner-product FAISS index for so many dimensions."""
+
+
+class Finder(Protocol):
+    most: int
+    """The most rows that one search may ask for."""
+    rows_per_identity: int
+    """How many to ask for at first, for each identity wanted."""
+    exact: bool
+
+    @property
+    def outliers(self) -> int:
+        """How many rows it has had to set aside, which slows its searches."""
+
+    def add(self, vectors: Floats) -> None: ...
+
+    def search(self, probes: Floats, fetch: int) -> tuple[Floats, Numbers]:
+        """The best rows' cosines, or if not `exact` ceilings on them, and their positions."""
+
+
+class Exact:
+    """Uses only what a GPU's flat index offers.
+
+    That ignores selectors, cannot remove rows or take ids, returns at most 2,048 results and copies
+    itself on every add. Hence a list of bounded segments, with rows numbered by position.
+    """
+
+    most, rows_per_identity, exact, outliers = 2048, 16, True, 0
+
+    def __init__(self, new_index: NewIndex, segment_rows: int) -> None:
+        self._new_index, self._segment_rows = new_index, segment_rows
+        self._segments: list[Any] = []
+
+    def add(self, vectors: Floats) -> None:
+        while len(vectors):
+            if not self._segments or self._segments[-1].ntotal == self._segment_rows:
+                self._segments.append(self._new_index(vectors.shape[1]))
+            room = self._segment_rows - self._segments[-1].ntotal
+            self._segments[-1].add(vectors[:room])
+            vectors = vectors[room:]
+
+    def search(self, probes: Floats, fetch: int) -> tuple[Floats, Numbers]:
+        found = [each.search(probes, min(fetch, each.ntotal)) for each in self._segments]
+        size = self._segment_rows
+        return _best_of([(own, rows + n * size) for n, (own, rows) in enumerate(found)], fetch)
+
+
+class Compressed:
+    """Two bits for each of the directions that hold most of the variance, in a fast-scan index.
+
+    A random rotation of those directions leaves them all about equally and normally spread, so one
+    fixed quantiser suits them all and nothing needs k-means.
+
+    The codes' error is known only for rows like those that they were fitted on. Any other row, such
+    as a new kind of camera's, is an *outlier*: it is kept whole, and scanned exactly.
+    """
+
+    most, rows_per_identity, exact = 1 << 15, 64, False
+    SAMPLE = 5120
+
+    _KEPT_VARIANCE, _FEWEST_KEPT = 0.92, 128
+    _LEVELS = np.array([-1.5104, -0.4528, 0.4528, 1.5104], np.float32)
+    _LOST = 0.1175
+    """Lloyd and Max's four levels for a unit normal, and the share of variance that they lose."""
+    _SIGMAS, _SURE_SIGMAS, _SURE_ROWS = 2.4, 4, 50_000
+    """Among few rows, so few nearly tie that a wider slack costs next to nothing."""
+    _TOLERANCE = 0.12
+    """The share of the total variance by which a row's shortfall may pass the median row's."""
+    _ROUNDING = 1e-5
+
+    def __init__(self, sample: Floats) -> None:
+        self._mean = sample.mean(0)
+        # Directions fit their own rows too well, so the errors are measured on other rows.
+        unseen, fitted = np.split(sample - self._mean, [len(sample) // 5])
+        size = sample.shape[1]
+        variances, directions = np.linalg.eigh(fitted.T @ fitted / len(fitted))
+        variances, directions = variances[::-1].clip(1e-12), directions[:, ::-1]
+        needed = 1 + int(np.searchsorted(variances.cumsum(), self._KEPT_VARIANCE * variances.sum()))
+        kept = min(max(-(-needed // 16) * 16, self._FEWEST_KEPT), size - size % 2)
+        rotation = np.linalg.qr(np.random.default_rng(0).normal(size=(kept, kept)))[0]
+        self._basis = np.ascontiguousarray(directions[:, :kept] @ rotation, np.float32)
+        self._spreads = np.sqrt(np.square(unseen @ self._basis).mean(0)).clip(1e-6)
+        outside = unseen @ directions[:, kept : kept + size // 8]
+        self._left_out = float(np.square(outside).mean()) if kept < size else 0
+        usual = np.median(self._shortfalls(unseen, unseen @ self._basis))
+        self._worst_shortfall = usual + self._TOLERANCE * variances.sum()
+
+        codebook = faiss.IndexPQ(kept, kept // 2, 4, faiss.METRIC_INNER_PRODUCT)
+        grid = np.stack(np.meshgrid(self._LEVELS, self._LEVELS), -1)
+        faiss.copy_array_to_vector(np.tile(grid.ravel(), kept // 2), codebook.pq.centroids)
+        codebook.is_trained = True
+        self._codebook = codebook  # The index points to it.
+        self._codes = faiss.IndexPQFastScan(codebook)  # type: ignore[arg-type]
+        self._whole = faiss.IndexScalarQuantizer(
+            size, faiss.ScalarQuantizer.QT_fp16, faiss.METRIC_INNER_PRODUCT
+        )
+        self._codes_before: Numbers = np.zeros(0, np.int64)
+        """For each outlier, how many coded rows came before it."""
+
+    @property
+    def outliers(self) -> int:
+        return len(self._codes_before)
+
+    def add(self, vectors: Floats) -> None:
+        centred = vectors - self._mean
+        kept = centred @ self._basis
+        outlying = self._shortfalls(centred, kept) > self._worst_shortfall
+        if outlying.any():
+            before = self._codes.ntotal + np.cumsum(~outlying)[outlying]
+            self._codes_before = np.concatenate([self._codes_before, before])
+            self._whole.add(vectors[outlying])
+        if not outlying.all():
+            self._codes.add(kept[~outlying] / self._spreads)
+
+    def search(self, probes: Floats, fetch: int) -> tuple[Floats, Numbers]:
+        found = []
+        if self._codes.ntotal:
+            kept = probes @ self._basis
+            # Quantising shrinks each value by the share that it loses, on average.
+            weights = kept * (self._spreads / (1 - self._LOST))
+            guesses, rows = self._codes.search(weights, min(fetch, self._codes.ntotal))
+            ceilings = guesses + (probes @ self._mean + self._slack(probes, kept))[:, None]
+            found.append((ceilings, rows + np.searchsorted(self._codes_before, rows, "right")))
+        if self.outliers:
+            cosines, rows = self._whole.search(probes, min(fetch, self.outliers))
+            found.append((cosines + self._ROUNDING, rows + self._codes_before[rows]))
+        return _best_of(found, fetch)
+
+    def _shortfalls(self, centred: Floats, kept: Floats) -> Floats:
+        """By how much each row's code understates the row's product with itself.
+
+        That takes in both what lies outside the kept directions and what the quantiser clips.
+        """
+        low, high = self._LEVELS[2:]
+        sizes = np.abs(kept)
+        in_high = sizes * (sizes > (low + high) / 2 * self._spreads)
+        estimates = low * (sizes @ self._spreads) + (high - low) * (in_high @ self._spreads)
+        shortfalls: Floats = np.vecdot(centred, centred) - estimates / (1 - self._LOST)
+        return shortfalls
+
+    def _slack(self, probes: Floats, kept: Floats) -> Floats:
+        """By how much each probe's estimates may be too low."""
+        squares = np.square(kept)
+        rounding = squares @ np.square(self._spreads) * (self._LOST / (1 - self._LOST))
+        outside = (np.vecdot(probes, probes) - squares.sum(1)).clip(0) * self._left_out
+        sigmas = self._SURE_SIGMAS if self._codes.ntotal < self._SURE_ROWS else self._SIGMAS
+        slack: Floats = sigmas * np.sqrt(rounding + outside)
+        return slack
+
+
+def _best_of(found: list[tuple[Floats, Numbers]], fetch: int) -> tuple[Floats, Numbers]:
+    """Merge lists that are each best first."""
+    if len(found) == 1:
+        return found[0]
+    values, positions = (np.hstack(each) for each in zip(*found, strict=True))
+    best = np.argsort(-values, 1, kind="stable")[:, :fetch]
+    return np.take_along_axis(values, best, 1), np.take_along_axis(positions, best, 1)

@@ -1,0 +1,141 @@
+"""A partition's adapted descriptors in fp16, each in a slot that it keeps until it is erased.
+
+A large partition keeps them in a file, which the system may page out and which spares the next
+start from unsealing every row. The file is only a cache: a record that is missing or fails its
+checksum is read from the database again, so appending needs no sync.
+"""
+
+import logging
+import os
+from pathlib import Path
+from typing import IO
+
+import faiss
+import numpy as np
+from numpy.typing import NDArray
+
+from trispectra.search.candidates import Numbers
+from trispectra_models.layout import Floats
+
+logger = logging.getLogger(__name__)
+
+Records = NDArray[np.uint64]
+"""A row holds the sighting's id, a checksum, and then the vector."""
+
+_GROWTH = 1.25
+
+
+class Vectors:
+    def __init__(self, size: int) -> None:
+        self.size = size
+        self._codec = faiss.ScalarQuantizer(size, faiss.ScalarQuantizer.QT_fp16)
+        self._records: Records = np.zeros((0, 2 + -(-size // 4)), np.uint64)
+        self._file: IO[bytes] | None = None
+        self._free: list[int] = []
+        self._end = 0
+
+    @property
+    def in_file(self) -> bool:
+        return self._file is not None
+
+    def adopt(self, file: IO[bytes], ids: Numbers) -> Numbers:
+        """Take over a file. Give the slot of each of `ids`, or -1, and wipe all else in it."""
+        self._file = file
+        self._map(os.fstat(file.fileno()).st_size // self._record_bytes)
+        held, checks = self._records[:, 0].astype(np.int64), np.array(self._records[:, 1])
+        sums = _checksums(self._records)
+        slots, places = np.full(len(ids), -1), np.searchsorted(ids, held).clip(max=len(ids) - 1)
+        sound = np.flatnonzero((ids[places] == held) & (checks == sums))
+        slots[places[sound]] = sound
+        spare = np.ones(len(held), bool)
+        spare[slots[slots >= 0]] = False
+        self._end, used = len(held), (checks | sums) != 0
+        self._free = np.flatnonzero(spare & ~used)[::-1].tolist()
+        self.wipe(np.flatnonzero(spare & used))
+        return slots
+
+    def move_to(self, file: IO[bytes]) -> None:
+        held, self._file = self._records, file
+        try:
+            self._map(len(held))
+            self._write(0, held[: self._end])
+        except OSError as error:
+            self._records = held
+            self._leave_file(error)
+
+    def put(self, ids: Numbers, vectors: Floats) -> Numbers:
+        records = np.zeros((len(ids), self._records.shape[1]), np.uint64)
+        records[:, 0] = ids
+        self._bytes(records)[:] = self._codec.compute_codes(vectors)
+        records[:, 1] = _checksums(records)
+        reused = [self._free.pop() for _ in range(min(len(ids), len(self._free)))]
+        start, self._end = self._end, self._end + len(ids) - len(reused)
+        slots = np.array([*reused, *range(start, self._end)], np.int64)
+        self._store(slots, records)
+        return slots
+
+    def get(self, slots: Numbers) -> Floats:
+        """Another thread may call this. It gets garbage only for a slot that has been wiped."""
+        vectors: Floats = self._codec.decode(self._bytes(self._records)[slots])
+        return vectors
+
+    def wipe(self, slots: Numbers) -> None:
+        self._store(slots, np.zeros((len(slots), self._records.shape[1]), np.uint64))
+        self._free += slots.tolist()
+        if self._file and len(slots):
+            os.fsync(self._file.fileno())
+
+    def close(self, *, discard: bool = False) -> None:
+        file, self._file = self._file, None
+        if file:
+            file.close()
+            if discard and isinstance(file.name, str):
+                Path(file.name).unlink(missing_ok=True)
+
+    @property
+    def _record_bytes(self) -> int:
+        return int(self._records.shape[1]) * 8
+
+    def _bytes(self, records: Records) -> NDArray[np.uint8]:
+        return records.view(np.uint8)[:, 16 : 16 + 2 * self.size]
+
+    def _store(self, slots: Numbers, records: Records) -> None:
+        capacity = max(self._end, int(len(self._records) * _GROWTH), 64)
+        if self._file:
+            try:
+                if self._end > len(self._records):
+                    self._map(capacity)
+                starts = np.flatnonzero(np.diff(slots, prepend=-2) != 1).tolist()
+                for start, end in zip(starts, [*starts[1:], len(slots)], strict=False):
+                    self._write(int(slots[start]), records[start:end])
+                return
+            except OSError as error:
+                self._leave_file(error)
+        if self._end > len(self._records):
+            self._records = np.pad(self._records, [(0, capacity - len(self._records)), (0, 0)])
+        self._records[slots] = records
+
+    def _map(self, capacity: int) -> None:
+        assert self._file
+        capacity = max(capacity, 1)
+        self._file.truncate(capacity * self._record_bytes)
+        shape = capacity, self._records.shape[1]
+        self._records = np.asarray(np.memmap(self._file, np.uint64, "r", shape=shape))
+
+    def _write(self, slot: int, records: Records) -> None:
+        """Not through the map, where a full disk would be a fatal signal instead of an error."""
+        assert self._file
+        self._file.seek(slot * self._record_bytes)
+        if self._file.write(records.data) != records.nbytes:
+            raise OSError("the write was cut short")
+
+    def _leave_file(self, error: OSError) -> None:
+        logger.warning("An index file cannot be written (%s), so it moves into memory.", error)
+        self._records = np.array(self._records)
+        self.close(discard=True)
+
+
+def _checksums(records: Records) -> Records:
+    """0 for an empty slot."""
+    sums: Records = records[:, 2:].sum(1) + records[:, 0]
+    return sums

@@ -1,0 +1,1 @@
+"""The back end that searches in PostgreSQL, with pgvector."""

@@ -1,0 +1,93 @@
+"""pgvector's copy of the adapted descriptors: a table for each modality set.
+
+Once any replica has made the tables, every writer keeps them up within its own transaction.
+Erased sightings leave them by the foreign key.
+"""
+
+from typing import Any
+
+from pgvector import HalfVector
+from sqlalchemy import Connection, text
+from sqlalchemy.exc import NotSupportedError, ProgrammingError
+
+from trispectra.search.site import load_adaptation
+from trispectra.storage import descriptors
+from trispectra.storage.changes import Changes
+from trispectra.storage.tables import sightings
+from trispectra_models.errors import SetupError
+from trispectra_models.modalities import MODALITY_SETS, ModalitySet, parse_set, set_name
+from trispectra_models.scorer import Scorer
+
+_WIDEST = 4000
+"""HNSW takes no more dimensions. A wider table is scanned."""
+
+
+def table_name(modalities: ModalitySet) -> str:
+    return f"vectors_{'_'.join(modalities)}"
+
+
+def exist(db: Connection) -> bool:
+    return db.scalar(text("SELECT to_regclass('vectors_rgb')")) is not None
+
+
+def create(db: Connection, scorer: Scorer) -> None:
+    try:
+        db.execute(text("CREATE EXTENSION IF NOT EXISTS vector"))
+    except (NotSupportedError, ProgrammingError):
+        raise SetupError(
+            "TRISPECTRA_INDEX: install pgvector 0.8 or later on the database's server, and have a "
+            "superuser run `CREATE EXTENSION vector` in this database"
+        ) from None
+    for modalities in MODALITY_SETS:
+        size = scorer.layout.size(modalities) or 1
+        # Out of line, each distance would cost a second lookup.
+        storage = "PLAIN" if size <= _WIDEST else "EXTERNAL"
+        db.exec_driver_sql(
+            f"CREATE TABLE {table_name(modalities)} ("
+            "id bigint PRIMARY KEY REFERENCES sightings ON DELETE CASCADE, "
+            f"vector halfvec({size}) STORAGE {storage} NOT NULL)"
+        )
+        _refill(db, scorer, modalities)
+
+
+def drop(db: Connection) -> None:
+    db.exec_driver_sql(f"DROP TABLE {', '.join(map(table_name, MODALITY_SETS))}")
+
+
+def keep_up(db: Connection, made: Changes, before: Scorer) -> None:
+    """`before` is the scorer with which the transaction began."""
+    if not (made.enrolled or made.scoring) or not exist(db):
+        return
+    now = Scorer(before.bundle, load_adaptation(db)) if made.scoring else before
+    for modalities in MODALITY_SETS if made.scoring else ():
+        if now.version(modalities) != before.version(modalities):
+            _refill(db, now, modalities)
+    for name in set(made.enrolled):
+        _append(db, now, parse_set(name))
+
+
+def _refill(db: Connection, scorer: Scorer, modalities: ModalitySet) -> None:
+    """Building the graph afterwards is several times quicker than growing it."""
+    table = table_name(modalities)
+    db.exec_driver_sql(f"TRUNCATE {table}; DROP INDEX IF EXISTS {table}_graph")
+    _append(db, scorer, modalities)
+    if scorer.layout.size(modalities) <= _WIDEST:
+        db.exec_driver_sql(
+            f"CREATE INDEX {table}_graph ON {table} USING hnsw (vector halfvec_ip_ops)"
+        )
+    db.exec_driver_sql(f"ANALYZE {table}")
+
+
+def _append(db: Connection, scorer: Scorer, modalities: ModalitySet) -> None:
+    """Add the sightings that are newer than the table's newest."""
+    table, driver = table_name(modalities), db.connection.driver_connection
+    newest = db.scalar(text(f"SELECT max(id) FROM {table}")) or 0
+    own = descriptors.SEALED.where(sightings.c.modalities == set_name(modalities))
+    for rows in descriptors.in_chunks(db, own, after=newest):
+        cursor: Any = driver and driver.cursor()
+        with cursor, cursor.copy(f"COPY {table} FROM STDIN (FORMAT BINARY)") as copy:
+            copy.set_types(["int8", "bytea"])
+            for row, vector in zip(
+                rows, scorer.adapt(descriptors.unseal(rows), modalities), strict=True
+            ):
+                copy.write_row((row.id, HalfVector(vector).to_binary()))

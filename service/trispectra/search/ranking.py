@@ -1,0 +1,100 @@
+"""Asking every partition, and merging their candidates, on one scale, into distinct identities."""
+
+import math
+from collections.abc import Mapping, Sequence
+from itertools import chain
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from trispectra.domain.limits import SIGHTINGS_SHOWN
+from trispectra.domain.times import to_datetime
+from trispectra.search.candidates import Found, Search, Searchable, Want, first_of_each
+from trispectra.search.verdict import RUNNERS_UP, Leader, leader
+from trispectra_models.modalities import ModalitySet
+from trispectra_models.scorer import Scorer
+
+
+class Ranking(NamedTuple):
+    matches: dict[int, list[dict[str, Any]]]
+    """The best identities' ids, in order, each with the fields of its `MatchedSighting`s."""
+    leaders: dict[int, Leader]
+    """The best identities as the verdict sees them."""
+
+
+def rank(
+    scorer: Scorer, partitions: Mapping[ModalitySet, Searchable], searches: Sequence[Search]
+) -> list[Ranking]:
+    groups: dict[ModalitySet, list[int]] = {}
+    for number, search in enumerate(searches):
+        groups.setdefault(search.descriptor.modalities, []).append(number)
+    rankings = {}
+    for query, numbers in groups.items():
+        group = [searches[number] for number in numbers]
+        for number, found in zip(numbers, _ask(scorer, partitions, query, group), strict=True):
+            rankings[number] = _merge(scorer, query, found, searches[number].k)
+    return [rankings[number] for number in range(len(searches))]
+
+
+def _ask(
+    scorer: Scorer,
+    partitions: Mapping[ModalitySet, Searchable],
+    query: ModalitySet,
+    searches: Sequence[Search],
+) -> list[dict[ModalitySet, Found]]:
+    """The partitions that tell most go first, and set a floor that spares the others work."""
+    vectors = scorer.adapt(np.stack([each.descriptor.vector for each in searches]), query)
+    # One more than are shown, which marks where their sightings end, and enough for a verdict.
+    needed = [1 + (each.k if each.identity_id else max(each.k, RUNNERS_UP)) for each in searches]
+    floors = [-math.inf] * len(searches)
+    found: list[dict[ModalitySet, Found]] = [{} for _ in searches]
+    scales = {each: scorer.rescaling(query, each) for each in sorted(partitions)}
+    for enrolled, (gain, offset) in sorted(scales.items(), key=lambda item: -sum(item[1])):
+        # A cosine cannot pass 1, so a score cannot pass gain + offset.
+        asking = [n for n, floor in enumerate(floors) if floor <= gain + offset + 0.01]
+        if not asking or not scorer.layout.compared(query, enrolled):
+            continue
+        wants = [Want(searches[n], needed[n], (floors[n] - offset) / gain) for n in asking]
+        probes = scorer.layout.probes(vectors[asking], query, enrolled)
+        for n, rows in zip(asking, partitions[enrolled].search(probes, wants), strict=True):
+            floors[n] = gain * rows.floor + offset
+            if len(rows.ids):
+                found[n][enrolled] = rows
+    return found
+
+
+def _merge(scorer: Scorer, query: ModalitySet, found: dict[ModalitySet, Found], k: int) -> Ranking:
+    """Each match lists its best sightings, among those that outrank every identity not shown."""
+    if not found:
+        return Ranking({}, {})
+    parts = [(rows, *scorer.rescaling(query, enrolled)) for enrolled, rows in found.items()]
+    scores = np.concatenate([rows.cosines * gain + offset for rows, gain, offset in parts])
+    cosines, ids, identities, times = (
+        np.concatenate([rows[column] for rows in found.values()]) for column in range(4)
+    )
+    cameras = list(chain.from_iterable(rows.cameras for rows in found.values()))
+    sets = list(chain.from_iterable([each] * len(rows.ids) for each, rows in found.items()))
+    order = np.lexsort((ids, -scores))
+    firsts = first_of_each(identities[order], max(k, RUNNERS_UP) + 1)
+    listed = order[: firsts[k]] if len(firsts) > k else order
+
+    matches: dict[int, list[dict[str, Any]]] = {}
+    shown = scores.astype(float).clip(-1, 1).round(4)
+    columns = (column[listed].tolist() for column in (identities, ids, shown, times))
+    for row, identity_id, sighting_id, score, time in zip(listed.tolist(), *columns, strict=True):
+        own = matches.setdefault(identity_id, [])
+        if len(own) < SIGHTINGS_SHOWN:
+            own.append(
+                {
+                    "id": sighting_id,
+                    "score": score,
+                    "modalities": sets[row],
+                    "camera": cameras[row],
+                    "captured_at": to_datetime(time),
+                }
+            )
+    leaders = {
+        int(identities[row]): leader(scorer, query, sets[row], float(cosines[row]))
+        for row in order[firsts[: RUNNERS_UP + 1]].tolist()
+    }
+    return Ranking(matches, leaders)

@@ -1,0 +1,20 @@
+"""What holds for a whole gallery: the model that made it, and its adaptation to the site."""
+
+from typing import Literal
+
+from sqlalchemy import Connection, delete, insert, select
+
+from trispectra.storage.tables import properties
+
+Property = Literal["model", "next_model", "adaptation"]
+
+
+def read(db: Connection, name: Property) -> str | None:
+    value: str | None = db.scalar(select(properties.c.value).filter_by(name=name))
+    return value
+
+
+def write(db: Connection, name: Property, value: str | None) -> None:
+    db.execute(delete(properties).filter_by(name=name))
+    if value is not None:
+        db.execute(insert(properties), {"name": name, "value": value})

@@ -1,0 +1,161 @@
+"""The database's tables as they are today. A change here needs a file in migrations/versions."""
+
+from typing import Any
+
+from sqlalchemy import (
+    BigInteger,
+    Column,
+    Connection,
+    ForeignKey,
+    Index,
+    Insert,
+    Integer,
+    LargeBinary,
+    MetaData,
+    Table,
+    Text,
+)
+
+schema = MetaData()
+
+
+def new_row(db: Connection, statement: Insert, row: dict[str, Any]) -> int:
+    """Its id. On SQLite this is quicker than `RETURNING`, which builds a table to hold it."""
+    key = db.execute(statement, row).inserted_primary_key
+    assert key
+    return int(key[0])
+
+
+# SQLite numbers only columns that are declared INTEGER. With AUTOINCREMENT it never gives an
+# erased row's id to another.
+ID = BigInteger().with_variant(Integer, "sqlite")
+
+properties = Table(
+    "facts",
+    schema,
+    Column("name", Text, primary_key=True),
+    Column("value", Text, nullable=False),
+)
+
+# An identity's name, and a sighting's metadata, descriptor and crops, are sealed: see seals.py.
+seals = Table(
+    "seals",
+    schema,
+    Column("id", ID, primary_key=True),
+    Column("secret", LargeBinary, nullable=False),
+)
+
+identities = Table(
+    "identities",
+    schema,
+    Column("id", ID, primary_key=True),
+    Column("seal_id", ID, ForeignKey("seals.id"), nullable=False),
+    Column("name", LargeBinary, nullable=False),
+    Column("bucket", Integer, nullable=False),
+    Index("identities_by_bucket", "bucket"),
+    sqlite_autoincrement=True,
+)
+
+# Times are microseconds since 1970, in UTC. A descriptor is little-endian fp16.
+sightings = Table(
+    "sightings",
+    schema,
+    Column("id", ID, primary_key=True),
+    Column("identity_id", ID, ForeignKey("identities.id"), nullable=False),
+    Column("seal_id", ID, ForeignKey("seals.id"), nullable=False),
+    Column("modalities", Text, nullable=False),
+    Column("camera", Text),
+    Column("captured_at", BigInteger, nullable=False),
+    Column("enrolled_at", BigInteger, nullable=False),
+    Column("metadata", LargeBinary, nullable=False),
+    Column("descriptor", LargeBinary, nullable=False),
+    Index("sightings_by_identity", "identity_id", "captured_at"),
+    Index("sightings_by_camera", "camera"),
+    Index("sightings_by_capture", "captured_at"),
+    Index("sightings_by_enrolment", "enrolled_at"),
+    # It covers what the search index loads, so that start-up reads no descriptor.
+    Index("sightings_by_set", "modalities", "id", "identity_id", "captured_at", "camera"),
+    sqlite_autoincrement=True,
+)
+
+crops = Table(
+    "crops",
+    schema,
+    Column("sighting_id", ID, ForeignKey("sightings.id", ondelete="CASCADE"), primary_key=True),
+    Column("modality", Text, primary_key=True),
+    Column("frame", Integer, primary_key=True),
+    Column("polarity", Text, nullable=False),
+    Column("palette", Text, nullable=False),
+    Column("file", LargeBinary, nullable=False),
+)
+
+# What `reembed` has made so far, under each sighting's own seal.
+next_descriptors = Table(
+    "next_descriptors",
+    schema,
+    Column("sighting_id", ID, ForeignKey("sightings.id", ondelete="CASCADE"), primary_key=True),
+    Column("modalities", Text, nullable=False),
+    Column("descriptor", LargeBinary, nullable=False),
+)
+
+# A receipt outlives its sighting, so that a late retry cannot bring an erased one back.
+receipts = Table(
+    "receipts",
+    schema,
+    Column("key_digest", LargeBinary, primary_key=True),
+    Column("request_digest", LargeBinary),
+    Column("sighting_id", ID, nullable=False),
+    Index("receipts_by_sighting", "sighting_id"),
+)
+
+cameras = Table(
+    "cameras",
+    schema,
+    Column("name", Text, primary_key=True),
+    Column("polarity", Text, nullable=False),
+    Column("palette", Text, nullable=False),
+)
+
+keys = Table(
+    "keys",
+    schema,
+    Column("id", ID, primary_key=True),
+    Column("name", Text, nullable=False),
+    Column("digest", LargeBinary, nullable=False),
+    Column("roles", Text, nullable=False),
+    Column("created_at", BigInteger, nullable=False),
+    Column("revoked_at", BigInteger),
+    sqlite_autoincrement=True,
+)
+
+# Only a shared gallery fills these two.
+changes = Table(
+    "changes",
+    schema,
+    Column("number", ID, primary_key=True, autoincrement=False),
+    Column("token", Text, nullable=False),
+    Column("content", Text, nullable=False),
+)
+
+bundle_files = Table(
+    "bundle_files",
+    schema,
+    Column("name", Text, primary_key=True),
+    Column("content", LargeBinary, nullable=False),
+)
+
+# Lists of ids are written " 3 17 ", so that LIKE finds one.
+audit = Table(
+    "audit",
+    schema,
+    Column("id", ID, primary_key=True),
+    Column("at", BigInteger, nullable=False),
+    Column("key_id", ID),
+    Column("operator", Text),
+    Column("case_reference", Text),
+    Column("action", Text, nullable=False),
+    Column("verdict", Text),
+    Column("identity_ids", Text, nullable=False),
+    Column("sighting_ids", Text, nullable=False),
+    Column("subject_id", ID),
+)
