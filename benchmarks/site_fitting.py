@@ -13,7 +13,7 @@ from benchmarks.accuracy import RGB, across_cameras, describing, shown
 from benchmarks.bench import table
 from benchmarks.verdicts import rates
 from tests.serving import KEY, in_process, run_command
-from trispectra.gallery.connection import Ledger
+from trispectra.gallery.connection import GalleryConnection
 from trispectra.process.settings import Settings
 from trispectra_models.metrics import Figures, judge
 from trispectra_training.evaluation.scoring import labels, trial_views
@@ -27,8 +27,8 @@ def trispectra(*arguments, **settings):
 
 def score(data, protocol):
     """With the gallery's own bundle and adaptation."""
-    with Ledger.open(Settings(data=data)) as ledger, ledger.reading():
-        scorer, describer = ledger.scorer(), describing(ledger.bundle)
+    with GalleryConnection.open(Settings(data=data)) as connection, connection.reading():
+        scorer, describer = connection.scorer(), describing(connection.bundle)
     queries, gallery = trial_views(describer, protocol.trials[0], (RGB, RGB))
     asking, held = (scorer.adapt(describer.vectors(each), RGB) for each in (queries, gallery))
     true = labels(queries).upright().identity == labels(gallery).identity

@@ -13,7 +13,7 @@ from benchmarks.bench import table
 from benchmarks.load import forms, in_turns, measure, p99_during_rebuild
 from benchmarks.peers import Ours, stock
 from trispectra.gallery import names
-from trispectra.gallery.connection import Ledger
+from trispectra.gallery.connection import GalleryConnection
 from trispectra.process.settings import Settings
 from trispectra.search.faiss.index import Sizes
 from trispectra.storage import descriptors
@@ -73,18 +73,21 @@ def _while_growing(bench):
 
 def _same_as_exact(bench, name, answers):
     """The share of answers that have the ten identities of brute force, in its order."""
-    with Ledger.open(Settings(data=bench.folder / name)) as ledger, ledger.reading() as db:
+    with (
+        GalleryConnection.open(Settings(data=bench.folder / name)) as connection,
+        connection.reading() as db,
+    ):
         scorer, ((rgb, entries, vectors),) = (
-            ledger.scorer(),
+            connection.scorer(),
             descriptors.by_set(db.execute(descriptors.SEALED).all()),
         )
         owners = np.array([entry[1] for entry in entries])
         named = names.look_up(db, set(owners.tolist()))
     queries = scorer.adapt(np.stack([each.vector for each in bench.describe(bench.crops)]), rgb)
-    held = scorer.adapt(vectors, rgb).astype(np.float16)  # As an exact index keeps them.
+    enrolled = scorer.adapt(vectors, rgb).astype(np.float16)  # As an exact index keeps them.
     exact = [
         [named[identity] for identity in dict.fromkeys(ranked.tolist())][:10]
-        for ranked in owners[np.argsort(-(queries @ held.T))]
+        for ranked in owners[np.argsort(-(queries @ enrolled.T))]
     ]
     found = [[match["identity"] for match in answer["matches"]] for answer in answers]
     return np.mean([one == other for one, other in zip(found, exact, strict=True)])

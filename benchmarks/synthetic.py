@@ -12,7 +12,7 @@ from sqlalchemy import insert, text
 
 from trispectra.domain.times import now
 from trispectra.gallery import names
-from trispectra.gallery.connection import Ledger
+from trispectra.gallery.connection import GalleryConnection
 from trispectra.process.settings import Settings
 from trispectra.search.centring import keep_centred
 from trispectra.search.site import save_adaptation
@@ -76,11 +76,14 @@ def build(bench, count, **settings):
         np.empty((ASKED, count), np.float32),
     )
     kinds = rng.choice(len(SHARES), count, p=SHARES)
-    with Ledger.open(Settings(**settings), create=True) as ledger, ledger.writing() as tx:
-        if not ledger.database.shared:
+    with (
+        GalleryConnection.open(Settings(**settings), create=True) as connection,
+        connection.writing() as tx,
+    ):
+        if not connection.database.shared:
             tx.db.execute(text("PRAGMA cache_size = -1000000"))
         _store_identities(tx.db, len(centres))
-        layout, scorer = ledger.bundle.layout, None
+        layout, scorer = connection.bundle.layout, None
         for start in range(0, count, _CHUNK):
             rows = np.arange(start, min(count, start + _CHUNK))
             whole = centres[gallery.identities[rows]] + rng.choice(departures, len(rows))
@@ -91,13 +94,13 @@ def build(bench, count, **settings):
             }
             _store_sightings(tx.db, gallery, parts, len(centres))
             if scorer is None:
-                keep_centred(tx, ledger.scorer(), map(set_name, MODALITY_SETS))
-                scorer, queries = ledger.scorer(), bench.describe(crops)
+                keep_centred(tx, connection.scorer(), map(set_name, MODALITY_SETS))
+                scorer, queries = connection.scorer(), bench.describe(crops)
             _score(scorer, queries, parts, gallery.scores)
-        # The small sets have settled too, as they would have in a gallery that grew to this size.
+        # The small sets' centres are final too, as they would be in a gallery that grew to this size.
         known = scorer.adaptation
         save_adaptation(tx, known.model_copy(update={"seen": dict.fromkeys(known.seen, count)}))
-        if ledger.database.shared:
+        if connection.database.shared:
             for table in ("seals", "identities", "sightings"):
                 tx.db.execute(text(f"SELECT setval('{table}_id_seq', max(id)) FROM {table}"))
                 tx.db.execute(text(f"ANALYZE {table}"))
@@ -124,7 +127,7 @@ def _seals(db, ids):
 def _store_identities(db, count):
     ids = range(1, count + 1)
     rows = [
-        {"id": n, "seal_id": n, "name": seal.close(name.encode()), "bucket": names.bucket(name)}
+        {"id": n, "seal_id": n, "name": seal.encrypt(name.encode()), "bucket": names.bucket(name)}
         for n, seal in zip(ids, _seals(db, ids), strict=True)
         for name in [f"p{n - 1}"]
     ]
@@ -147,8 +150,8 @@ def _store_sightings(db, gallery, parts, first_seal):
             "camera": f"c{gallery.cameras[row]}",
             "captured_at": int(gallery.times[row]),
             "enrolled_at": int(gallery.times[row]),
-            "metadata": seal.close(b"{}"),
-            "descriptor": seal.close(packed),
+            "metadata": seal.encrypt(b"{}"),
+            "descriptor": seal.encrypt(packed),
         }
         for (row, name, packed), seal in zip(listed, seals, strict=True)
     ]

@@ -17,14 +17,14 @@ def rates(describer, queries, gallery, count, *, draws=100, adaptation=None, rat
     percentages of strangers who match and of known people who are rightly matched.
     """
     rng, (query, enrolled) = np.random.default_rng(0), (queries[0][1], gallery[0][1])
-    asking, held = describer.vectors(queries), describer.vectors(gallery)
+    asking, vectors = describer.vectors(queries), describer.vectors(gallery)
     who, whose = labels(queries), labels(gallery)
     outcomes = {False: [], True: []}
     for _ in range(draws):
         chosen = np.sort(rng.permutation(np.unique(whose.identity))[:count])
         rows = np.flatnonzero(np.isin(whose.identity, chosen))
         rows = rows[np.argsort(whose.identity[rows])]
-        samples = {enrolled: Sample(held[rows], whose.identity[rows])}
+        samples = {enrolled: Sample(vectors[rows], whose.identity[rows])}
         centred = Adaptation(centres=fit_centres(describer.bundle.layout, samples))
         scorer = Scorer(describer.bundle, adaptation or centred)
         known = np.isin(who.identity, chosen)
@@ -32,7 +32,10 @@ def rates(describer, queries, gallery, count, *, draws=100, adaptation=None, rat
             [rng.permutation(np.flatnonzero(each))[: ASKED // 2] for each in (known, ~known)]
         )
         cosines = scorer.cosines(
-            scorer.adapt(asking[asked], query), query, scorer.adapt(held[rows], enrolled), enrolled
+            scorer.adapt(asking[asked], query),
+            query,
+            scorer.adapt(vectors[rows], enrolled),
+            enrolled,
         )
         own = who.identity[asked, None] == whose.identity[rows]
         cosines[own & (who.camera[asked, None] == whose.camera[rows])] = -1

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from trispectra.gallery.connection import Ledger
+from trispectra.gallery.connection import GalleryConnection
 from trispectra.gallery.enrolment import Labels, enrol
 from trispectra.process.settings import Settings
 from trispectra.search.centring import keep_centred
@@ -28,7 +28,10 @@ def full_rank(rng, count, size=512, seed=0):
 
 def fill(settings, sightings):
     """Store (identity, camera, descriptor) triples, each captured a second after the last."""
-    with Ledger.open(Settings(**settings), create=True) as ledger, ledger.writing() as tx:
+    with (
+        GalleryConnection.open(Settings(**settings), create=True) as connection,
+        connection.writing() as tx,
+    ):
         for number, (identity, camera, descriptor) in enumerate(sightings):
             enrol(tx, Labels(identity, camera, number * 10**6), descriptor, {}, Sensor(), None)
-        keep_centred(tx, ledger.scorer(), tx.changes.enrolled)
+        keep_centred(tx, connection.scorer(), tx.changes.enrolled)

@@ -17,7 +17,7 @@ class Writer:
 
     def __init__(self, number):
         self.prefix, self.rng, self.names = f"w{number}-", random.Random(number), count()
-        self.held, self.if_it_landed, self.acknowledged = Counter(), Counter(), 0
+        self.counts, self.if_it_landed, self.acknowledged = Counter(), Counter(), 0
 
     def write_until_failure(self, api):
         with suppress(httpx.TransportError):
@@ -27,10 +27,10 @@ class Writer:
                 if reply.status_code == 503:
                     return
                 assert reply.is_success, reply.text
-                self.held, self.acknowledged = self.if_it_landed, self.acknowledged + 1
+                self.counts, self.acknowledged = self.if_it_landed, self.acknowledged + 1
 
     def plan(self):
-        after, fresh = self.held.copy(), f"{self.prefix}{next(self.names)}"
+        after, fresh = self.counts.copy(), f"{self.prefix}{next(self.names)}"
         kind = self.rng.choice(["enrol"] * 5 + ["erase", "merge", "rename"])
         if kind == "enrol" or len(after) < 2:
             name = self.rng.choice([fresh, fresh, *list(after)[:2]])
@@ -51,5 +51,5 @@ class Writer:
 
     def check(self, stored):
         own = Counter({name: n for name, n in stored.items() if name.startswith(self.prefix)})
-        assert own in (self.held, self.if_it_landed)
-        self.held = self.if_it_landed = own
+        assert own in (self.counts, self.if_it_landed)
+        self.counts = self.if_it_landed = own

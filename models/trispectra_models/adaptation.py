@@ -74,7 +74,10 @@ def fit_centres(layout: Layout, samples: Mapping[ModalitySet, Sample]) -> dict[s
 def fit_projections(
     layout: Layout, samples: Mapping[ModalitySet, Sample], strength: float
 ) -> dict[str, Projection]:
-    """Damp the directions in which one person's sightings differ: camera, light and pose."""
+    """Within-class covariance normalisation (WCCN), regularised and of low rank.
+
+    It damps the directions in which one person's sightings differ: camera, light and pose.
+    """
     residuals: dict[str, list[Floats]] = {}
     for name, sample in _by_centre(layout, samples).items():
         means, owners = _identity_means(sample)

@@ -50,7 +50,7 @@ class Scorer:
         compared = self.layout.compared(query, enrolled)
         return all(centre_name(block, enrolled) in self._centres for block in compared)
 
-    def drift(self, query: ModalitySet, enrolled: ModalitySet) -> float:
+    def domain_shift(self, query: ModalitySet, enrolled: ModalitySet) -> float:
         """How much more of a cosine strangers share here than where the bundle was calibrated."""
         usual = self.bundle.manifest.calibration.get(pair_name(enrolled, enrolled))
         names = [centre_name(block, enrolled) for block in self.layout.compared(query, enrolled)]

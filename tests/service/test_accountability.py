@@ -162,7 +162,7 @@ def test_nothing_of_an_erased_identity_can_be_found_or_unsealed(api, data):
 
     with ThreadPoolExecutor(4) as pool:
         names = sorted(set(pool.map(enrol, range(300))))
-    held = {secret for (secret,) in query(data, "SELECT secret FROM seals")}
+    before = {secret for (secret,) in query(data, "SELECT secret FROM seals")}
     in_use = "SELECT secret FROM seals JOIN {} ON seal_id = seals.id"
     for name in rng.sample(names, 60):
         api.ok("DELETE", f"/identities/{name}")
@@ -172,10 +172,10 @@ def test_nothing_of_an_erased_identity_can_be_found_or_unsealed(api, data):
             for row in query(data, in_use.format(table))
         }
         content = folder_bytes(data)
-        assert len(held - left) >= 4
-        assert [secret for secret in held - left if secret in content] == []
+        assert len(before - left) >= 4
+        assert [secret for secret in before - left if secret in content] == []
         assert next(iter(left)) in content
-        held = left
+        before = left
     assert [needle for needle in plain[::3] if needle in content] == []
 
 

@@ -14,7 +14,7 @@ from PIL import ImageOps
 from tests.descriptors import fill, low_rank, units
 from tests.figures import crop, crops, draw, encode
 from tests.serving import in_thread, run_command
-from trispectra.gallery.connection import Ledger
+from trispectra.gallery.connection import GalleryConnection
 from trispectra.inference.devices import open_device
 from trispectra.maintenance import reembedding
 from trispectra.process.settings import Settings
@@ -98,10 +98,10 @@ def test_reembedding_resumes_keeps_ids_and_leaves_the_old_gallery_whole(
         return embed(device, batch) if len(batches) != 3 else 1 / 0
 
     def reembed():
-        with Ledger.open(Settings(data=data, **place)) as ledger:
-            return reembedding.reembed(ledger, open_device(BUNDLE, place["device"]))
+        with GalleryConnection.open(Settings(data=data, **place)) as connection:
+            return reembedding.reembed(connection, open_device(BUNDLE, place["device"]))
 
-    monkeypatch.setattr(reembedding, "_A_COMMIT", 4)
+    monkeypatch.setattr(reembedding, "_SIGHTINGS_PER_COMMIT", 4)
     monkeypatch.setattr(reembedding, "_embed", dying)
     with pytest.raises(ZeroDivisionError):
         reembed()

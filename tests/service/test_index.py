@@ -52,7 +52,7 @@ def new(device, tmp_path):
 
 def add(index, entries, vectors):
     index.add(RGB, entries, vectors)
-    index.settle(wait=True)
+    index.rebuild_as_needed(wait=True)
 
 
 @pytest.fixture(params=[700, 32768, "compressed"])
@@ -98,7 +98,7 @@ def test_searches_equal_brute_force_as_rows_are_erased(filled):
     for share in (0, 0.1, 0.3, 0.9, 1):
         erased = [entry for entry in scored if rng.random() < share]
         index.remove([entry[0] for entry in erased])
-        index.settle()
+        index.rebuild_as_needed()
         for entry in erased:
             del scored[entry]
         rankings = index.search([search(k, within) for k, within in CASES])
@@ -180,11 +180,11 @@ def test_a_new_cameras_rows_are_found_before_during_and_after_a_rebuild(
         alive[start:end], gone = True, np.unique(rng.integers(end, size=100))
         index.remove((gone + 1).tolist())
         alive[gone] = False
-        index.settle()
+        index.rebuild_as_needed()
         assert recall(index, probes, vectors, alive) >= 0.99
     rebuilds.set()
     for _ in range(2):
-        index.settle(wait=True)
+        index.rebuild_as_needed(wait=True)
         assert recall(index, probes, vectors, alive) >= 0.99
     index.close()
 
@@ -193,14 +193,14 @@ def test_outliers_that_arrive_during_a_rebuild_are_compressed_by_the_next(new, r
     rng, index = np.random.default_rng(5), new(compress=True, sizes=SMALL)
     rebuilds.clear()
     index.add(RGB, numbered(range(400)), low_rank(rng, 400))
-    index.settle()
+    index.rebuild_as_needed()
     index.add(RGB, numbered(range(400, 3000)), low_rank(rng, 2600))
-    index.settle()
+    index.rebuild_as_needed()
     index.add(RGB, numbered(range(3000, 5000)), low_rank(rng, 2000, seed=1))
     rebuilds.set()
     outliers = []
     for _ in range(2):
-        index.settle(wait=True)
+        index.rebuild_as_needed(wait=True)
         outliers.append(index._partitions[RGB].finder.outliers)
     assert outliers[0] >= 2000
     assert outliers[1] < 50
@@ -277,4 +277,4 @@ def test_a_new_sighting_is_found_in_a_compressed_gallery(large, serve):
     with serve(device="cpu") as api:
         api.enrol("new", crops(1))
         assert api.ranked(crops(1))[0] == "new"
-        assert api.service.held.searcher.index.compressed == [RGB]
+        assert api.service.cache.backend.index.compressed == [RGB]

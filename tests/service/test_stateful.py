@@ -70,7 +70,7 @@ class Gallery(RuleBasedStateMachine):
 
     @rule(person=people, query=sets, k=st.integers(1, 6), seen=st.sets(cameras), since=times)
     def search(self, person, query, k, seen, since):
-        scorer, files = self.api.service.held.scorer, crops(person, query, 1)
+        scorer, files = self.api.service.cache.scorer, crops(person, query, 1)
         vector, best = np.float32(self.api.embed(files)), {}
         for name, enrolled, stored, camera, time in self.model.values():
             if time >= since and (not seen or camera in seen):

@@ -15,11 +15,11 @@ USUAL = leader(SCORER, RGB, RGB, 0)
 
 
 def strangers(rng, count, shift, spread):
-    """The best of `count` normal heights, drawn from the top down."""
+    """The best of `count` normal z-scores, drawn from the top down."""
     below = np.cumprod(
         rng.random(min(count, RUNNERS_UP + 1)) ** (1 / (count - np.arange(11)[:count]))
     )
-    return [USUAL._replace(height=NormalDist(shift, spread).inv_cdf(each)) for each in below]
+    return [USUAL._replace(z_score=NormalDist(shift, spread).inv_cdf(each)) for each in below]
 
 
 @pytest.mark.parametrize("count", [1, 2, 5, 20, 1000, 1_000_000])
@@ -34,16 +34,18 @@ def test_strangers_match_no_more_than_asked_at_any_size(count, shift, spread, ra
 
 
 @pytest.mark.parametrize("count", [20, 1000, 1_000_000])
-def test_the_rate_holds_with_look_alikes_at_home_and_with_a_wide_curve_abroad(count):
+def test_the_rate_holds_with_look_alikes_and_with_the_wide_curve_of_a_domain_shift(count):
     rng, layout = np.random.default_rng(count), SCORER.layout
 
-    def matching(shared, height):
+    def matching(shared, reshape):
         centres = {
             centre_name(b, RGB): [(shared / b.size) ** 0.5] * b.size for b in layout.spans(RGB)
         }
         usual = leader(Scorer(SCORER.bundle, Adaptation(centres=centres)), RGB, RGB, 0)
         drawn = (strangers(rng, count, 0, 1) for _ in range(3000))
-        galleries = ([usual._replace(height=height(each.height)) for each in own] for own in drawn)
+        galleries = (
+            [usual._replace(z_score=reshape(each.z_score)) for each in own] for own in drawn
+        )
         return np.mean([excess(best, rest, count, 0.01) >= 0 for best, *rest in galleries])
 
     def with_look_alikes(normal):

@@ -85,7 +85,7 @@ class Gate:
         scheme, _, secret = headers.get("authorization", "").partition(" ")
         if scheme.lower() != "bearer":
             raise UnauthorizedError("Authorization: send a key, as `Authorization: Bearer KEY`")
-        if (caller := self._service.held.keyring.caller(secret.strip())) is None:
+        if (caller := self._service.cache.keyring.caller(secret.strip())) is None:
             raise UnauthorizedError("Authorization: the key is unknown or has been revoked")
         return replace(caller, operator=_text(headers, "X-Operator"), case=_text(headers, "X-Case"))
 

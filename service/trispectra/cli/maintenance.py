@@ -34,11 +34,11 @@ def restore(source: Path, data: Path | None) -> None:
 @click.option("--dry-run", is_flag=True, help="Print the figures, and change nothing.")
 def calibrate(data: Path | None, dry_run: bool) -> None:
     """Fit scores and verdicts to this site, from the gallery's own identities."""
-    from trispectra.gallery.connection import Ledger
+    from trispectra.gallery.connection import GalleryConnection
     from trispectra.maintenance import calibrating
 
-    with Ledger.open(_own_model(data=data)) as ledger:
-        report = calibrating.calibrate(ledger, dry_run=dry_run)
+    with GalleryConnection.open(_own_model(data=data)) as connection:
+        report = calibrating.calibrate(connection, dry_run=dry_run)
     click.echo(
         f"{report.sightings} sightings of {report.identities} identities, held back in turn:"
     )
@@ -64,7 +64,7 @@ def calibrate(data: Path | None, dry_run: bool) -> None:
 @options.device
 def reembed(data: Path | None, model: Path | None, device: Any) -> None:
     """Move the gallery to another model, from its stored crops. The same command resumes."""
-    from trispectra.gallery.connection import Ledger
+    from trispectra.gallery.connection import GalleryConnection
     from trispectra.inference.devices import open_device
     from trispectra.maintenance import reembedding
     from trispectra.process.settings import Settings
@@ -72,10 +72,10 @@ def reembed(data: Path | None, model: Path | None, device: Any) -> None:
 
     target = Bundle.open(Settings.load(model=model).model or SHIPPED)
     settings = _own_model(data=data)
-    with Ledger.open(settings) as ledger:
-        if ledger.bundle.fingerprint == target.fingerprint:
+    with GalleryConnection.open(settings) as connection:
+        if connection.bundle.fingerprint == target.fingerprint:
             return click.echo(f"The gallery uses {target.label} already.")
-        count = reembedding.reembed(ledger, open_device(target, device, settings.workers))
+        count = reembedding.reembed(connection, open_device(target, device, settings.workers))
     return click.echo(
         f"Moved {count} sightings to {target.label}. Any calibration has gone with the old one."
     )
@@ -86,11 +86,11 @@ def reembed(data: Path | None, model: Path | None, device: Any) -> None:
 @options.data
 def export(destination: Path, data: Path | None) -> None:
     """Write the gallery's crops to a new folder, as a data set to fine-tune on."""
-    from trispectra.gallery.connection import Ledger
+    from trispectra.gallery.connection import GalleryConnection
     from trispectra.maintenance.exporting import export_crops
 
-    with Ledger.open(_own_model(data=data)) as ledger:
-        click.echo(f"Wrote {export_crops(ledger, destination)} crops to {destination}")
+    with GalleryConnection.open(_own_model(data=data)) as connection:
+        click.echo(f"Wrote {export_crops(connection, destination)} crops to {destination}")
 
 
 @click.command("copy-to-postgres")
@@ -98,15 +98,15 @@ def export(destination: Path, data: Path | None) -> None:
 @options.data
 def copy_to_postgres(url: str | None, data: Path | None) -> None:
     """Copy a SQLite gallery into an empty database: URL, or else TRISPECTRA_DATABASE_URL."""
-    from trispectra.gallery.connection import Ledger
+    from trispectra.gallery.connection import GalleryConnection
     from trispectra.maintenance.transfer import transfer
 
     settings = _own_model(data=data, database_url=url)
     if not settings.database_url:
         raise SetupError("name the database, or set TRISPECTRA_DATABASE_URL")
     with (
-        Ledger.open(settings.model_copy(update={"database_url": None})) as source,
-        Ledger.open(settings.model_copy(update={"model": source.bundle.path})) as target,
+        GalleryConnection.open(settings.model_copy(update={"database_url": None})) as source,
+        GalleryConnection.open(settings.model_copy(update={"model": source.bundle.path})) as target,
     ):
         click.echo(f"Copied {transfer(source, target)} sightings. {settings.data} is unchanged.")
 

@@ -74,12 +74,12 @@ function entry(sighting, last) {
     title: "Erase this sighting?", confirm: "Erase for good", danger: true, content: h("p", {}, "This cannot be undone."),
     act: () => call("DELETE", path).then(after),
   });
-  const facts = Object.entries(sighting.metadata).map(([key, value]) =>
+  const metadata = Object.entries(sighting.metadata).map(([key, value]) =>
     [h("dt", {}, key), h("dd", {}, typeof value === "string" ? value : JSON.stringify(value))]);
   return h("li.card.sighting", {},
     h(".seen", {}, sighting.modalities.map((each) => h("figure", {}, thumbnail(sighting.id, each), h("figcaption", {}, tags([each]))))),
     h(".about", {}, h("h3", {}, when(sighting.captured_at)),
-      h("dl", {}, h("dt", {}, "Camera"), h("dd", {}, sighting.camera ? person(sighting.camera) : "Not given"), facts),
+      h("dl", {}, h("dt", {}, "Camera"), h("dd", {}, sighting.camera ? person(sighting.camera) : "Not given"), metadata),
       h(".actions", {}, h("a.plain", { href: `#search/${sighting.id}` }, "Find similar"),
         may("admin") && [button("Move", move), button("Erase sighting", erase)])));
 }

@@ -3,8 +3,8 @@
 import { call } from "./api.js";
 import { count, failure, fill, h } from "./dom.js";
 
-const section = (title, facts) => h("section.card.stack", {}, h("h2", {}, title),
-  h("dl", {}, Object.entries(facts).map(([name, value]) => [h("dt", {}, name), h("dd", {}, value)])));
+const section = (title, entries) => h("section.card.stack", {}, h("h2", {}, title),
+  h("dl", {}, Object.entries(entries).map(([name, value]) => [h("dt", {}, name), h("dd", {}, value)])));
 
 function describe(state) {
   const fitted = state.centred ? "Centred on the gallery, not calibrated" : "Not fitted to this site yet";

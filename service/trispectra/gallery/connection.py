@@ -23,7 +23,7 @@ from trispectra_models.scorer import Scorer
 
 
 @dataclass(frozen=True)
-class Ledger:
+class GalleryConnection:
     database: Database
     db: Connection
     folder: DataFolder

@@ -60,12 +60,17 @@ def enrol(
         "camera": labels.camera,
         "captured_at": captured_at,
         "enrolled_at": enrolled_at,
-        "metadata": seal.close(labels.metadata.encode()),
-        "descriptor": seal.close(pack(descriptor.vector)),
+        "metadata": seal.encrypt(labels.metadata.encode()),
+        "descriptor": seal.encrypt(pack(descriptor.vector)),
     }
     sighting_id = tables.new_row(tx.db, _INSERT, row)
     crops = [
-        {"sighting_id": sighting_id, "modality": modality, "frame": frame, "file": seal.close(file)}
+        {
+            "sighting_id": sighting_id,
+            "modality": modality,
+            "frame": frame,
+            "file": seal.encrypt(file),
+        }
         | sensor._asdict()
         for modality, track in files.items()
         for frame, file in enumerate(track)

@@ -42,7 +42,7 @@ def sighting_files(tx: Transaction, ids: list[int], model: str) -> dict[str, byt
     for row in tx.db.execute(ROWS.where(tables.sightings.c.id.in_(ids))).all():
         listed: list[_CropFile] = []
         for crop in tx.db.execute(select(tables.crops).filter_by(sighting_id=row.id)):
-            file = Seal(row.secret).open(crop.file)
+            file = Seal(row.secret).decrypt(crop.file)
             name = f"{crop.modality}-{crop.frame}.{extension(file, crop.modality)}"
             files[f"sightings/{row.id}/{name}"] = file
             if crop.modality == "ti":

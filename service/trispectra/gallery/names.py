@@ -46,7 +46,7 @@ def look_up(db: Connection, ids: Collection[int]) -> dict[int, str]:
 
 def read(row: Any) -> str:
     """The name in a row that has `NAME_COLUMNS`."""
-    return Seal(row.name_secret).open(row.name).decode()
+    return Seal(row.name_secret).decrypt(row.name).decode()
 
 
 def find(tx: Transaction, name: str) -> int | None:
@@ -85,7 +85,7 @@ def drop_if_empty(tx: Transaction, identity_ids: Iterable[int]) -> None:
 
 def _sealed(tx: Transaction, name: str) -> dict[str, object]:
     seal_id, seal = new_seal(tx.db)
-    return {"seal_id": seal_id, "name": seal.close(name.encode()), "bucket": bucket(name)}
+    return {"seal_id": seal_id, "name": seal.encrypt(name.encode()), "bucket": bucket(name)}
 
 
 def bucket(name: str) -> int:

@@ -52,8 +52,8 @@ def verification(
     return {"verdict": verdict} | _match(name, sightings)
 
 
-def _verdict(spreads: float) -> Verdict:
-    return "match" if spreads >= 0 else "no_match"
+def _verdict(margin: float) -> Verdict:
+    return "match" if margin >= 0 else "no_match"
 
 
 def _match(name: str, sightings: list[Fields]) -> Fields:

@@ -40,7 +40,7 @@ def first_crop(
     query = select(crops).filter_by(sighting_id=sighting_id, modality=wanted, frame=0)
     if (crop := tx.db.execute(query).first()) is None:
         raise NotFoundError(f"modality: no {wanted} crop is kept for sighting {sighting_id}")
-    return Seal(row.secret).open(crop.file), wanted, Sensor(crop.polarity, crop.palette)
+    return Seal(row.secret).decrypt(crop.file), wanted, Sensor(crop.polarity, crop.palette)
 
 
 def page(tx: Transaction, identity: str | None, within: Filter, paging: Paging) -> Page[Sighting]:

@@ -39,7 +39,7 @@ def as_sighting(row: Any) -> Sighting:
         camera=row.camera,
         captured_at=to_datetime(row.captured_at),
         enrolled_at=to_datetime(row.enrolled_at),
-        metadata=json.loads(Seal(row.secret).open(row.metadata)),
+        metadata=json.loads(Seal(row.secret).decrypt(row.metadata)),
     )
 
 
@@ -55,6 +55,6 @@ def uploads(db: Connection, rows: Sequence[Any]) -> Iterator[tuple[int, Seal, Up
     for row in rows:
         seal, upload = Seal(row.secret), Upload({}, Sensor())
         for crop in own[row.id]:
-            upload.frames.setdefault(crop.modality, []).append((seal.open(crop.file), None))
+            upload.frames.setdefault(crop.modality, []).append((seal.decrypt(crop.file), None))
             upload = Upload(upload.frames, Sensor(crop.polarity, crop.palette))
         yield row.id, seal, upload

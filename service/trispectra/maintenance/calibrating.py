@@ -10,9 +10,9 @@ from statistics import fmean, stdev
 import numpy as np
 
 from trispectra.domain.errors import ConflictError
-from trispectra.gallery.connection import Ledger
+from trispectra.gallery.connection import GalleryConnection
 from trispectra.maintenance.trials import Labelled, Rates, Trial, fit_thresholds, rates
-from trispectra.search.centring import SETTLED
+from trispectra.search.centring import FINAL_SIGHTINGS
 from trispectra.search.site import save_adaptation
 from trispectra.storage import descriptors, properties
 from trispectra_models.adaptation import Adaptation, fit_centres, fit_projections
@@ -39,15 +39,15 @@ class Report:
     thresholds_kept: bool
 
 
-def calibrate(ledger: Ledger, *, dry_run: bool = False) -> Report:
-    with ledger.reading() as db:
-        current = ledger.scorer()
+def calibrate(connection: GalleryConnection, *, dry_run: bool = False) -> Report:
+    with connection.reading() as db:
+        current = connection.scorer()
         found = {each: descriptors.latest(db, each, _MOST_OF_A_SET) for each in MODALITY_SETS}
     gallery = Labelled.of({each: own for each, own in found.items() if own})
     adaptation, report = fit(current, gallery)
     if adaptation and not dry_run:
-        with ledger.writing() as tx:
-            if properties.read(tx.db, "model") != ledger.bundle.fingerprint:
+        with connection.writing() as tx:
+            if properties.read(tx.db, "model") != connection.bundle.fingerprint:
                 raise ConflictError("the gallery has moved to another model meanwhile")
             save_adaptation(tx, adaptation)
             tx.audit("calibrate")
@@ -105,7 +105,7 @@ def fit(current: Scorer, gallery: Labelled) -> tuple[Adaptation | None, Report]:
         pairs, margin = fit_thresholds(trials[best])
         adaptation = adaptation.model_copy(update={"pairs": pairs, "margin": margin})
     # Centring by itself would move the ground that these were fitted on.
-    settled = dict.fromkeys([*current.adaptation.seen, *adaptation.centres], SETTLED)
+    final = dict.fromkeys([*current.adaptation.seen, *adaptation.centres], FINAL_SIGHTINGS)
     change = (
         "centring and a linear projection" if best else "centring" if best == 0 else "no centring"
     )
@@ -120,7 +120,7 @@ def fit(current: Scorer, gallery: Labelled) -> tuple[Adaptation | None, Report]:
         thresholds_kept=keep,
     )
     helps = keep or best != usual
-    return adaptation.model_copy(update={"seen": settled}) if helps else None, report
+    return adaptation.model_copy(update={"seen": final}) if helps else None, report
 
 
 def _accuracy(trials: list[Trial]) -> tuple[float, float]:

@@ -7,13 +7,13 @@ from tqdm import tqdm
 
 from trispectra.domain.errors import StoreError
 from trispectra.gallery import stored
-from trispectra.gallery.connection import Ledger
+from trispectra.gallery.connection import GalleryConnection
 from trispectra.storage import descriptors
 from trispectra_models.crops import Sensor, lossless, read_crop
 from trispectra_models.images import extension
 
 
-def export_crops(ledger: Ledger, target: Path) -> int:
+def export_crops(connection: GalleryConnection, target: Path) -> int:
     """Write IDENTITY/MODALITY/CAMERA_SIGHTING-FRAME files, all named by numbers. Count them."""
     if target.exists() and any(target.iterdir()):
         raise StoreError(f"{target} is not empty, and nothing is ever overwritten")
@@ -22,7 +22,7 @@ def export_crops(ledger: Ledger, target: Path) -> int:
     after = written = 0
     with tqdm(unit="sighting", leave=False, delay=1, disable=None) as bar:
         while True:
-            with ledger.writing() as tx:
+            with connection.writing() as tx:
                 rows = next(
                     descriptors.in_chunks(tx.db, descriptors.SEALED, after=after, size=256), ()
                 )

@@ -14,7 +14,7 @@ from tqdm import tqdm
 
 from trispectra.domain.errors import ConflictError
 from trispectra.gallery import stored
-from trispectra.gallery.connection import Ledger
+from trispectra.gallery.connection import GalleryConnection
 from trispectra.inference.decoding import Upload, decode
 from trispectra.inference.devices import Device
 from trispectra.inference.pipeline import embed_finite
@@ -31,36 +31,36 @@ from trispectra_models.errors import InputError
 from trispectra_models.modalities import MODALITY_SETS, set_name
 from trispectra_models.scorer import Scorer
 
-_A_COMMIT = 256
+_SIGHTINGS_PER_COMMIT = 256
 _WAITING = select(sightings.c.id, seals.c.secret).select_from(descriptors.WITH_SEALS).where(
     ~exists().where(next_descriptors.c.sighting_id == sightings.c.id)
 )  # fmt: skip
 
 
-def reembed(ledger: Ledger, device: Device) -> int:
+def reembed(connection: GalleryConnection, device: Device) -> int:
     """Returns how many sightings the gallery holds."""
     target = device.embedder.bundle
-    with ledger.writing() as tx:
+    with connection.writing() as tx:
         _require_crops(tx.db)
         if properties.read(tx.db, "next_model") != target.fingerprint:
             tx.db.execute(delete(next_descriptors))
             properties.write(tx.db, "next_model", target.fingerprint)
         total, done = (_count(tx.db, table) for table in (sightings, next_descriptors))
-    if not ledger.database.shared:
-        ledger.folder.stage(target)
+    if not connection.database.shared:
+        connection.folder.stage(target)
     bar = tqdm(total=total, initial=done, unit="sighting", leave=False, delay=1, disable=None)
     with bar, ThreadPoolExecutor(device.workers) as pool:
         after = 0
         while True:
-            with ledger.reading() as db:
+            with connection.reading() as db:
                 waiting = _read(db, after)
             size = max(device.batch, 16)
             batches = [waiting[start : start + size] for start in range(0, len(waiting), size)]
             made = [row for rows in pool.map(partial(_embed, device), batches) for row in rows]
-            with ledger.writing() as tx:
+            with connection.writing() as tx:
                 # Replicas may have enrolled or erased in the meantime.
                 if not waiting and not _read(tx.db, after):
-                    total = _switch(ledger, tx, target)
+                    total = _switch(connection, tx, target)
                     break
                 ids = [row["sighting_id"] for row in made]
                 left = set(tx.db.scalars(select(sightings.c.id).where(sightings.c.id.in_(ids))))
@@ -69,9 +69,9 @@ def reembed(ledger: Ledger, device: Device) -> int:
                     tx.db.execute(insert(next_descriptors), kept)
             after = max(ids, default=after)
             bar.update(len(made))
-    if not ledger.database.shared:
-        ledger.folder.keep(target)
-        shutil.rmtree(ledger.folder.index, ignore_errors=True)
+    if not connection.database.shared:
+        connection.folder.keep(target)
+        shutil.rmtree(connection.folder.index, ignore_errors=True)
     return total
 
 
@@ -89,7 +89,7 @@ def _require_crops(db: Connection) -> None:
 
 
 def _read(db: Connection, after: int) -> list[tuple[int, Seal, Upload]]:
-    rows = next(descriptors.in_chunks(db, _WAITING, after=after, size=_A_COMMIT), ())
+    rows = next(descriptors.in_chunks(db, _WAITING, after=after, size=_SIGHTINGS_PER_COMMIT), ())
     return list(stored.uploads(db, rows))
 
 
@@ -107,7 +107,7 @@ def _embed(device: Device, batch: list[tuple[int, Seal, Upload]]) -> list[dict[s
         {
             "sighting_id": sighting_id,
             "modalities": set_name(descriptor.modalities),
-            "descriptor": seal.close(descriptors.pack(descriptor.vector)),
+            "descriptor": seal.encrypt(descriptors.pack(descriptor.vector)),
         }
         for (sighting_id, seal, _), descriptor in zip(
             batch, embed_finite(device.embedder, decoded), strict=True
@@ -115,18 +115,18 @@ def _embed(device: Device, batch: list[tuple[int, Seal, Upload]]) -> list[dict[s
     ]
 
 
-def _switch(ledger: Ledger, tx: Transaction, target: Bundle) -> int:
+def _switch(connection: GalleryConnection, tx: Transaction, target: Bundle) -> int:
     if properties.read(tx.db, "next_model") != target.fingerprint:
         raise ConflictError("another `reembed` has started on this gallery; let it finish")
     new = next_descriptors.c
     swap = update(sightings).where(sightings.c.id == new.sighting_id)
     tx.db.execute(swap.values(modalities=new.modalities, descriptor=new.descriptor))
     tx.db.execute(delete(next_descriptors))
-    bundles.adopt(tx.db, ledger.database, target)
+    bundles.adopt(tx.db, connection.database, target)
     properties.write(tx.db, "next_model", None)
     save_adaptation(tx, Adaptation())
     keep_centred(tx, Scorer(target), map(set_name, MODALITY_SETS))
-    if ledger.database.shared and vector_tables.exist(tx.db):
+    if connection.database.shared and vector_tables.exist(tx.db):
         vector_tables.drop(tx.db)  # The first replica to start makes them for the new sizes.
     tx.audit("reembed")
     return _count(tx.db, sightings)

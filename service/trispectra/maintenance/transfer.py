@@ -4,7 +4,7 @@ from sqlalchemy import delete, insert, select, text
 from tqdm import tqdm
 
 from trispectra.domain.errors import ConflictError
-from trispectra.gallery.connection import Ledger
+from trispectra.gallery.connection import GalleryConnection
 from trispectra.search.pgvector import vector_tables
 from trispectra.storage import tables
 
@@ -12,7 +12,7 @@ _ROWS = 1000
 _OF_THE_TARGET = {tables.changes, tables.bundle_files}
 
 
-def transfer(source: Ledger, target: Ledger) -> int:
+def transfer(source: GalleryConnection, target: GalleryConnection) -> int:
     """Every id is kept, and none that was ever used is given out again. Counts the sightings."""
     copied = [table for table in tables.schema.sorted_tables if table not in _OF_THE_TARGET]
     counts = dict.fromkeys(copied, 0)

@@ -19,7 +19,7 @@ class Audit:
         self, caller: Caller, wanted: AuditFilter, before: int | None = None
     ) -> AsyncGenerator[AuditEntry, None]:
         """An identity's entries include those of the identities that were merged into it."""
-        end = await self._store.read(caller, begin_reading)
+        end = await self._store.read_and_audit(caller, begin_reading)
         position = end if before is None else min(before, end)
         identity_ids = set() if wanted.identity_id is None else {wanted.identity_id}
         if identity_ids:
@@ -48,7 +48,7 @@ class Audit:
         self, caller: Caller, wanted: AuditFilter, identity_ids: set[int], before: int
     ) -> AsyncIterator[AuditEntry]:
         while before > 1:
-            found, before = await self._store.read(
+            found, before = await self._store.read_and_audit(
                 caller, read_window, wanted, identity_ids, before
             )
             for entry in found:

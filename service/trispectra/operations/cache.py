@@ -6,7 +6,7 @@ from trispectra.access.keys import Keyring
 from trispectra.domain.errors import StoreError
 from trispectra.gallery.cameras import Cameras
 from trispectra.gallery.names import NameCache
-from trispectra.search.backend import Searcher
+from trispectra.search.backend import SearchBackend
 from trispectra.search.site import load_adaptation
 from trispectra.storage import properties, tables
 from trispectra.storage.changes import Changes
@@ -15,9 +15,9 @@ from trispectra_models.modalities import MODALITY_SETS
 from trispectra_models.scorer import Scorer
 
 
-class Follower:
-    def __init__(self, bundle: Bundle, searcher: Searcher, keyring: Keyring) -> None:
-        self.scorer, self.searcher, self.keyring = Scorer(bundle), searcher, keyring
+class GalleryCache:
+    def __init__(self, bundle: Bundle, backend: SearchBackend, keyring: Keyring) -> None:
+        self.scorer, self.backend, self.keyring = Scorer(bundle), backend, keyring
         self.cameras, self.names = Cameras(), NameCache()
         self.sightings = self.identities = 0
 
@@ -42,4 +42,4 @@ class Follower:
                 raise StoreError("the gallery has moved to another model; restart this replica")
             now = self.scorer = Scorer(before.bundle, load_adaptation(db))
             stale = [s for s in MODALITY_SETS if afresh or now.version(s) != before.version(s)]
-        self.searcher.follow(db, changes, self.scorer, stale)
+        self.backend.follow(db, changes, self.scorer, stale)

@@ -34,14 +34,14 @@ async def export_identity(
     store: Store, caller: Caller, name: str, model: str
 ) -> AsyncIterator[bytes]:
     """Fails here, before the first byte is sent, if there is no such identity."""
-    summary, ids = await store.read(caller, begin, name)
+    summary, ids = await store.read_and_audit(caller, begin, name)
 
     async def chunks() -> AsyncIterator[bytes]:
         outbox = _Outbox()
         with zipfile.ZipFile(outbox, "w") as archive:
             archive.writestr("identity.json", summary.model_dump_json())
             for start in range(0, len(ids), _AT_ONCE):
-                files = await store.read(
+                files = await store.read_and_audit(
                     caller, sighting_files, ids[start : start + _AT_ONCE], model
                 )
                 for path, content in files.items():

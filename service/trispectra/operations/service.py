@@ -17,22 +17,22 @@ from trispectra.domain.filters import Filter
 from trispectra.domain.records import Devices, Readiness, Skipped, State
 from trispectra.domain.times import now
 from trispectra.gallery import enrolment, names, searching, sightings
-from trispectra.gallery.connection import Ledger
+from trispectra.gallery.connection import GalleryConnection
 from trispectra.inference.decoding import Upload
 from trispectra.inference.devices import Device, open_device
 from trispectra.inference.pipeline import Pipeline
-from trispectra.operations.cache import Follower
+from trispectra.operations.cache import GalleryCache
 from trispectra.operations.store import Store
 from trispectra.process.metrics import Metrics
 from trispectra.process.settings import Settings
 from trispectra.schemas import Embedding, Enrolment, Verification
-from trispectra.search.backend import Searcher
+from trispectra.search.backend import SearchBackend
 from trispectra.search.candidates import Search
-from trispectra.search.faiss.backend import FaissSearch
+from trispectra.search.faiss.backend import FaissBackend
 from trispectra.search.faiss.files import IndexFiles
 from trispectra.search.faiss.index import LocalIndex
 from trispectra.search.pgvector import vector_tables
-from trispectra.search.pgvector.backend import PgvectorSearch
+from trispectra.search.pgvector.backend import PgvectorBackend
 from trispectra.storage.bundles import mention_shipped
 from trispectra.storage.transaction import Transaction
 from trispectra_models.bundle import Bundle
@@ -64,21 +64,21 @@ class Service:
             )
         metrics, cores = Metrics(), settings.workers or cpu_count()
         with ExitStack() as stack:
-            ledger = stack.enter_context(Ledger.open(settings, create=True))
+            connection = stack.enter_context(GalleryConnection.open(settings, create=True))
             if not settings.model:
-                mention_shipped(ledger.bundle)
-            device = open_device(ledger.bundle, settings.device, cores)
-            searcher = _open_searcher(settings, ledger, device, metrics)
-            stack.callback(searcher.close)
+                mention_shipped(connection.bundle)
+            device = open_device(connection.bundle, settings.device, cores)
+            backend = _open_backend(settings, connection, device, metrics)
+            stack.callback(backend.close)
             key = settings.admin_key
-            keyring = Keyring(key.get_secret_value() if key else admin_key_in(ledger.folder))
-            store = Store(ledger, Follower(ledger.bundle, searcher, keyring), metrics)
+            keyring = Keyring(key.get_secret_value() if key else admin_key_in(connection.folder))
+            store = Store(connection, GalleryCache(connection.bundle, backend, keyring), metrics)
             stack.callback(store.close)
             pipeline = Pipeline(
                 device.embedder, metrics, decoders=cores, workers=device.workers, batch=device.batch
             )
             stack.callback(pipeline.close)
-            service = cls(settings, ledger.bundle, device, metrics, pipeline, store)
+            service = cls(settings, connection.bundle, device, metrics, pipeline, store)
             await service.expire()
             if days := settings.retention_days:
                 sweeps = _repeat(service.expire, min(_RETENTION_SECONDS, days * 86400))
@@ -88,25 +88,25 @@ class Service:
             yield service
 
     @property
-    def held(self) -> Follower:
-        return self.store.follower
+    def cache(self) -> GalleryCache:
+        return self.store.cache
 
     async def readiness(self) -> Readiness:
         await self.store.catch_up()
-        self.held.searcher.check_ready()
+        self.cache.backend.check_ready()
         index = "pgvector" if self.settings.index == "pgvector" else self.device.name
         devices = Devices(inference=self.device.name, index=index)
         return Readiness(model=self.bundle.label, precision=self.device.precision, devices=devices)
 
     async def state(self, caller: Caller) -> State:
-        adaptation = self.held.scorer.adaptation
+        adaptation = self.cache.scorer.adaptation
         return State(
             **dict(await self.readiness()),
             version=version("trispectra"),
             terms=self.bundle.manifest.training.terms,
             database="postgresql" if self.store.shared else "sqlite",
-            sightings=self.held.sightings,
-            identities=self.held.identities,
+            sightings=self.cache.sightings,
+            identities=self.cache.identities,
             centred=bool(adaptation.centres),
             calibrated=bool(adaptation.pairs or adaptation.projections),
             keeps_crops=self.settings.keep_crops,
@@ -136,16 +136,18 @@ class Service:
         """An `Answer`'s fields, by crops or a stored sighting's id. None leaves unaudited."""
         skipped: list[Skipped] = []
         if isinstance(by, int):
-            search = Search(await self.store.read(caller, sightings.descriptor, by), k, within, by)
+            search = Search(
+                await self.store.read_and_audit(caller, sightings.descriptor, by), k, within, by
+            )
         else:
             descriptor, decoded = await self.pipeline.describe(by)
             search, skipped = Search(descriptor, k, within), decoded.skipped
-        ranking = await self.held.searcher.search(search)
-        fields = await self.store.read(
+        ranking = await self.cache.backend.search(search)
+        fields = await self.store.read_and_audit(
             caller,
             searching.answer,
-            self.held.names,
-            self.held.identities,
+            self.cache.names,
+            self.cache.identities,
             ranking,
             rate,
             search.without,
@@ -155,17 +157,17 @@ class Service:
     async def verify(
         self, caller: Caller, upload: Upload, identity: str, rate: float
     ) -> Verification:
-        identity_id = await self.store.read(caller, names.require, identity)
+        identity_id = await self.store.read_and_audit(caller, names.require, identity)
         descriptor, decoded = await self.pipeline.describe(upload)
         own, everyone = await asyncio.gather(
-            self.held.searcher.search(Search(descriptor, 1, identity_id=identity_id)),
-            self.held.searcher.search(Search(descriptor, 1)),
+            self.cache.backend.search(Search(descriptor, 1, identity_id=identity_id)),
+            self.cache.backend.search(Search(descriptor, 1)),
         )
-        fields = await self.store.read(
+        fields = await self.store.read_and_audit(
             caller,
             searching.verification,
-            self.held.names,
-            self.held.identities,
+            self.cache.names,
+            self.cache.identities,
             identity_id,
             own,
             everyone,
@@ -175,7 +177,7 @@ class Service:
 
     async def embed(self, caller: Caller, upload: Upload) -> Embedding:
         descriptor, decoded = await self.pipeline.describe(upload)
-        await self.store.read(caller, Transaction.audit, "embed")
+        await self.store.read_and_audit(caller, Transaction.audit, "embed")
         return Embedding(
             embedding=descriptor.vector.tolist(),
             modalities=descriptor.modalities,
@@ -184,7 +186,7 @@ class Service:
         )
 
     async def thumbnail(self, caller: Caller, sighting_id: int, modality: Modality | None) -> bytes:
-        file, shown, sensor = await self.store.read(
+        file, shown, sensor = await self.store.read_and_audit(
             caller, sightings.first_crop, sighting_id, modality
         )
         return await self.pipeline.picture(file, shown, _THUMBNAIL_SIZE, sensor)
@@ -199,27 +201,27 @@ class Service:
         """Erase what is older than the retention period, a few sightings at a time."""
         if days := self.settings.retention_days:
             before = now() - round(days * 86400e6)
-            while await self.store.erase(Caller(), sightings.expire, before):
+            while await self.store.write_and_scrub(Caller(), sightings.expire, before):
                 pass
 
 
-def _open_searcher(
-    settings: Settings, ledger: Ledger, device: Device, metrics: Metrics
-) -> Searcher:
+def _open_backend(
+    settings: Settings, connection: GalleryConnection, device: Device, metrics: Metrics
+) -> SearchBackend:
     if settings.index == "pgvector":
-        with ledger.writing() as tx:
+        with connection.writing() as tx:
             if not vector_tables.exist(tx.db):
-                vector_tables.create(tx.db, ledger.scorer())
-        return PgvectorSearch(ledger.database, metrics)
-    shared, folder = ledger.database.shared, ledger.folder
+                vector_tables.create(tx.db, connection.scorer())
+        return PgvectorBackend(connection.database, metrics)
+    shared, folder = connection.database.shared, connection.folder
     index = LocalIndex(
-        Scorer(ledger.bundle),
+        Scorer(connection.bundle),
         IndexFiles(folder.path if shared else folder.index, lasting=not shared),
         device.new_index,
         compress=device.name == "cpu",
         builders=device.workers,
     )
-    return FaissSearch(index, metrics)
+    return FaissBackend(index, metrics)
 
 
 async def _repeat(job: Callable[[], Awaitable[None]], seconds: float) -> None:

@@ -8,8 +8,8 @@ from typing import Any, Concatenate, NamedTuple, ParamSpec, TypeVar
 from trispectra.access import audit
 from trispectra.access.callers import Caller
 from trispectra.domain.errors import DatabaseAwayError, StoreError
-from trispectra.gallery.connection import Ledger
-from trispectra.operations.cache import Follower
+from trispectra.gallery.connection import GalleryConnection
+from trispectra.operations.cache import GalleryCache
 from trispectra.process.batcher import Batcher
 from trispectra.process.metrics import Metrics
 from trispectra.search.centring import keep_centred
@@ -36,20 +36,22 @@ class Job(NamedTuple):
 class Store:
     """An operation is answered only once it is durable, and the next search will see it."""
 
-    def __init__(self, ledger: Ledger, follower: Follower, metrics: Metrics) -> None:
-        self._ledger, self.follower, self.shared = ledger, follower, ledger.database.shared
+    def __init__(
+        self, connection: GalleryConnection, cache: GalleryCache, metrics: Metrics
+    ) -> None:
+        self._connection, self.cache, self.shared = connection, cache, connection.database.shared
         self._feed = Feed()
         self._unfollowed: Changes | None = None
         """This process's commits that its memory has yet to follow; None if it must read all."""
-        with ledger.reading():
+        with connection.reading():
             self._catch_up()
-        follower.searcher.applied().result()
+        cache.backend.applied().result()
         self._commits = Batcher("store", self._commit, metrics, most=_GROUP)
         self.close = self._commits.close
-        metrics.gallery_size.labels("sightings").set_function(lambda: follower.sightings)
-        metrics.gallery_size.labels("identities").set_function(lambda: follower.identities)
+        metrics.gallery_size.labels("sightings").set_function(lambda: cache.sightings)
+        metrics.gallery_size.labels("identities").set_function(lambda: cache.identities)
 
-    async def read(
+    async def read_and_audit(
         self,
         caller: Caller,
         operation: Callable[Concatenate[Transaction, Arguments], Result],
@@ -72,7 +74,7 @@ class Store:
         result: Result = await self._commits.run(job)
         return result
 
-    async def erase(
+    async def write_and_scrub(
         self,
         caller: Caller,
         operation: Callable[Concatenate[Transaction, Arguments], Result],
@@ -86,14 +88,14 @@ class Store:
             # Also when nothing was found: this may be the retry of an erasure that got no further.
             while not await self._commits.run(Job(Caller(), _nothing, scrubs=True)):
                 await asyncio.sleep(_BACKUP_POLL_SECONDS)
-            await asyncio.wrap_future(self.follower.searcher.applied())
+            await asyncio.wrap_future(self.cache.backend.applied())
 
     async def catch_up(self) -> None:
         """Learn of every write that any replica has acknowledged."""
         if self.shared or self._unfollowed is None:
             try:
                 async with asyncio.timeout(_PATIENCE_SECONDS):
-                    await self.read(Caller(), _nothing)
+                    await self.read_and_audit(Caller(), _nothing)
             except TimeoutError:
                 raise StoreError("the database is not answering") from None
 
@@ -106,7 +108,7 @@ class Store:
         # Nothing below may raise, for the same reason.
         if not self.shared and self._unfollowed:
             try:
-                with self._ledger.reading():
+                with self._connection.reading():
                     self._catch_up()
             except Exception:
                 logger.exception("A commit could not be followed, so all will be read afresh.")
@@ -116,28 +118,28 @@ class Store:
         return results
 
     def _run(self, jobs: list[Job]) -> list[Any]:
-        ledger, made = self._ledger, Changes()
-        with ledger.reading() as db:
+        connection, made = self._connection, Changes()
+        with connection.reading() as db:
             if any(job.writes for job in jobs):
-                ledger.database.lock(db)
+                connection.database.lock(db)
             self._catch_up()
             transactions = [Transaction(db, made) for _ in jobs]
             # Reads go first, so that nothing that they cache can be rolled back.
             order = sorted(range(len(jobs)), key=lambda number: jobs[number].writes)
             results = {number: jobs[number].work(transactions[number]) for number in order}
             if made.enrolled:
-                keep_centred(transactions[0], self.follower.scorer, made.enrolled)
+                keep_centred(transactions[0], self.cache.scorer, made.enrolled)
             done = zip(jobs, transactions, strict=True)
             audit.record(db, [(job.caller, event) for job, tx in done for event in tx.events])
-            ledger.publish(made, self.follower.scorer)
+            connection.publish(made, self.cache.scorer)
         self._unfollowed = made
         return [results[number] for number in range(len(jobs))]
 
     def _catch_up(self) -> None:
-        news = self._feed.read(self._ledger.db) if self.shared else self._unfollowed
+        news = self._feed.read(self._connection.db) if self.shared else self._unfollowed
         try:
             if news is None or news:
-                self.follower.follow(self._ledger.db, news)
+                self.cache.follow(self._connection.db, news)
         except BaseException:
             self._unfollowed = None
             self._feed.forget()
@@ -146,8 +148,8 @@ class Store:
 
     def _scrub(self) -> bool | StoreError:
         try:
-            with self._ledger.database.explaining():
-                return self._ledger.database.scrub(self._ledger.db)
+            with self._connection.database.explaining():
+                return self._connection.database.scrub(self._connection.db)
         except StoreError as error:
             return error
 

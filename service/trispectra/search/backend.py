@@ -13,7 +13,7 @@ from trispectra_models.modalities import ModalitySet
 from trispectra_models.scorer import Scorer
 
 
-class Searcher(Protocol):
+class SearchBackend(Protocol):
     """FAISS in this process, or pgvector."""
 
     def follow(

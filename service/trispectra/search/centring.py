@@ -12,7 +12,7 @@ from trispectra_models.adaptation import FEWEST_IDENTITIES, centre_name, fit_cen
 from trispectra_models.modalities import MODALITY_SETS, ModalitySet, parse_set, set_name
 from trispectra_models.scorer import Scorer
 
-SETTLED = 2048
+FINAL_SIGHTINGS = 2048
 """A centre of this many sightings is final, so no large partition is ever adapted afresh."""
 _GROWTH = 1.25
 
@@ -25,7 +25,7 @@ def keep_centred(tx: Transaction, scorer: Scorer, enrolled: Iterable[str]) -> No
     """Refit the centres whose sightings have grown by a quarter since they were last fitted."""
     known = scorer.adaptation
     touched = {name for each in set(enrolled) for name in centre_names(scorer, parse_set(each))}
-    moving = {name for name in touched if known.seen.get(name, 0) < SETTLED}
+    moving = {name for name in touched if known.seen.get(name, 0) < FINAL_SIGHTINGS}
     if not moving:
         return
     names = {each: own for each in MODALITY_SETS if (own := centre_names(scorer, each) & moving)}
@@ -39,7 +39,7 @@ def keep_centred(tx: Transaction, scorer: Scorer, enrolled: Iterable[str]) -> No
             due[name] = count
     if due:
         sets = [each for each in counts if names[each] & due.keys()]
-        found = {each: descriptors.latest(tx.db, each, 2 * SETTLED) for each in sets}
+        found = {each: descriptors.latest(tx.db, each, 2 * FINAL_SIGHTINGS) for each in sets}
         fitted = fit_centres(scorer.layout, {each: own[0] for each, own in found.items() if own})
         centres = known.centres | {name: fitted[name] for name in due.keys() & fitted.keys()}
         save_adaptation(tx, known.model_copy(update={"centres": centres, "seen": known.seen | due}))

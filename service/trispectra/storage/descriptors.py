@@ -54,7 +54,7 @@ def pack(vector: Floats) -> bytes:
 
 def unseal(rows: Sequence[Any]) -> Floats:
     """Stack the descriptors of rows that share a modality set."""
-    packed = b"".join([Seal(row.secret).open(row.descriptor) for row in rows])
+    packed = b"".join([Seal(row.secret).decrypt(row.descriptor) for row in rows])
     return np.frombuffer(packed, "<f2").astype(np.float32).reshape(len(rows), -1)
 
 

@@ -1,4 +1,4 @@
-"""Seals, which make erasure complete.
+"""Seals, which make erasure complete. To *seal* a value is to encrypt it, for crypto-shredding.
 
 Even with `secure_delete`, SQLite leaves stale copies of about one row in a thousand in the unused
 space of pages that it has rebalanced. So names, metadata, descriptors and crops are encrypted, each
@@ -25,11 +25,11 @@ class Seal:
     def __init__(self, secret: bytes) -> None:
         self._cipher = AESGCM(secret)
 
-    def close(self, plain: bytes) -> bytes:
+    def encrypt(self, plain: bytes) -> bytes:
         nonce = secrets.token_bytes(_NONCE_BYTES)
         return nonce + self._cipher.encrypt(nonce, plain, None)
 
-    def open(self, sealed: bytes) -> bytes:
+    def decrypt(self, sealed: bytes) -> bytes:
         try:
             return self._cipher.decrypt(sealed[:_NONCE_BYTES], sealed[_NONCE_BYTES:], None)
         except (InvalidTag, ValueError):

@@ -11,7 +11,7 @@ router = keyed_router("Cameras")
 @router.get("/cameras", openapi_extra=needs("enrol", "search"))
 async def list_cameras(call: Call) -> list[Camera]:
     """List the cameras whose sensors have been declared."""
-    return await call.service.store.read(call.caller, all_cameras)
+    return await call.service.store.read_and_audit(call.caller, all_cameras)
 
 
 @router.put("/cameras/{camera:path}", openapi_extra=needs())

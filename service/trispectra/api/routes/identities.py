@@ -13,7 +13,7 @@ router = keyed_router("Identities")
 @router.get("/identities", openapi_extra=needs("search"))
 async def list_identities(call: Call, paging: Paged) -> Page[IdentitySummary]:
     """List identities, in the order of their first enrolment."""
-    return await call.service.store.read(call.caller, identities.page, paging)
+    return await call.service.store.read_and_audit(call.caller, identities.page, paging)
 
 
 @router.get("/identities/{identity:path}/timeline", openapi_extra=needs("search"))
@@ -21,7 +21,9 @@ async def timeline(
     call: Call, identity: NameInPath, within: Filtered, paging: Paged
 ) -> Page[Sighting]:
     """List an identity's sightings, in the order of their capture."""
-    return await call.service.store.read(call.caller, sightings.page, identity, within, paging)
+    return await call.service.store.read_and_audit(
+        call.caller, sightings.page, identity, within, paging
+    )
 
 
 @router.get(
@@ -41,22 +43,26 @@ async def export(call: Call, identity: NameInPath) -> StreamingResponse:
 @router.post("/identities/{identity:path}/merge", openapi_extra=needs(errors=[409]))
 async def merge(call: Call, identity: NameInPath, target: MergeTarget) -> Identity:
     """Give all of this identity's sightings to another, and erase its name."""
-    return await call.service.store.erase(call.caller, identities.merge, identity, target.into)
+    return await call.service.store.write_and_scrub(
+        call.caller, identities.merge, identity, target.into
+    )
 
 
 @router.get("/identities/{identity:path}", openapi_extra=needs("search"))
 async def get_identity(call: Call, identity: NameInPath) -> Identity:
     """Read one identity."""
-    return await call.service.store.read(call.caller, identities.get, identity)
+    return await call.service.store.read_and_audit(call.caller, identities.get, identity)
 
 
 @router.patch("/identities/{identity:path}", openapi_extra=needs(errors=[409]))
 async def rename(call: Call, identity: NameInPath, to: NamedIdentity) -> Identity:
     """Rename an identity. A name that is taken is refused: merge instead."""
-    return await call.service.store.erase(call.caller, identities.rename, identity, to.identity)
+    return await call.service.store.write_and_scrub(
+        call.caller, identities.rename, identity, to.identity
+    )
 
 
 @router.delete("/identities/{identity:path}", status_code=204, openapi_extra=needs())
 async def erase_identity(call: Call, identity: NameInPath) -> None:
     """Erase an identity. Once this has answered, no file in the data folder holds any of it."""
-    await call.service.store.erase(call.caller, identities.erase, identity)
+    await call.service.store.write_and_scrub(call.caller, identities.erase, identity)

@@ -16,7 +16,7 @@ async def create_key(call: Call, wanted: KeyRequest) -> NewKey:
 @router.get("/keys", openapi_extra=needs())
 async def list_keys(call: Call) -> list[Key]:
     """List the named keys, revoked ones too."""
-    return await call.service.store.read(call.caller, keys.all_keys)
+    return await call.service.store.read_and_audit(call.caller, keys.all_keys)
 
 
 @router.delete("/keys/{id}", status_code=204, openapi_extra=needs())

@@ -23,7 +23,7 @@ async def query(call: Call) -> Response:
     Filters apply before the best `k` are chosen. The verdict speaks of the first match.
     """
     form, service = await QueryForm.read(call), call.service
-    upload = form.upload(service.held.cameras, form.source_camera)
+    upload = form.upload(service.cache.cameras, form.source_camera)
     if form.sighting is not None and upload.frames:
         raise InputError("sighting", "send either a sighting or crops, not both")
     within = Filter.parse(form.camera, form.since, form.until, service.settings.time_zone)
@@ -37,7 +37,7 @@ async def query(call: Call) -> Response:
 async def verify(call: Call) -> Verification:
     """Check crops against one identity, whoever else they may resemble."""
     form, service = await VerifyForm.read(call), call.service
-    upload = form.upload(service.held.cameras, form.source_camera)
+    upload = form.upload(service.cache.cameras, form.source_camera)
     return await service.verify(call.caller, upload, form.identity, form.false_match_rate)
 
 
@@ -48,7 +48,7 @@ async def embed(call: Call) -> Embedding:
     The dot product ranks embeddings that have the same `modalities` and `model`.
     """
     form, service = await EmbedForm.read(call), call.service
-    return await service.embed(call.caller, form.upload(service.held.cameras, form.source_camera))
+    return await service.embed(call.caller, form.upload(service.cache.cameras, form.source_camera))
 
 
 @router.post(
@@ -60,5 +60,5 @@ async def embed(call: Call) -> Embedding:
 async def preview(call: Call) -> Response:
     """See one whole file as the model would read it, such as a 16-bit TIFF. Nothing is stored."""
     form, service = await EmbedForm.read(call), call.service
-    jpeg = await service.preview(form.upload(service.held.cameras, form.source_camera))
+    jpeg = await service.preview(form.upload(service.cache.cameras, form.source_camera))
     return Response(jpeg, media_type="image/jpeg")

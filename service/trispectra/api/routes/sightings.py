@@ -43,7 +43,7 @@ async def enrol(call: Call) -> Response:
     moment = parse_time(form.captured_at, "captured_at", zone) if form.captured_at else None
     enrolled, replayed = await service.enrol(
         call.caller,
-        form.upload(service.held.cameras, form.camera),
+        form.upload(service.cache.cameras, form.camera),
         Labels(form.identity, form.camera, moment, form.metadata or "{}"),
         _receipt(f"{call.caller.key_id} {key}", form) if key else None,
     )
@@ -56,13 +56,15 @@ async def enrol(call: Call) -> Response:
 @router.get("/gallery", openapi_extra=needs("search"))
 async def list_sightings(call: Call, within: Filtered, paging: Paged) -> Page[Sighting]:
     """List sightings, in the order of their enrolment."""
-    return await call.service.store.read(call.caller, sightings.page, None, within, paging)
+    return await call.service.store.read_and_audit(
+        call.caller, sightings.page, None, within, paging
+    )
 
 
 @router.get("/gallery/{id}", openapi_extra=needs("search"))
 async def get_sighting(call: Call, sighting_id: IdInPath) -> Sighting:
     """Read one sighting."""
-    return await call.service.store.read(call.caller, sightings.get, sighting_id)
+    return await call.service.store.read_and_audit(call.caller, sightings.get, sighting_id)
 
 
 @router.get(
@@ -82,13 +84,15 @@ async def thumbnail(
 @router.patch("/gallery/{id}", openapi_extra=needs())
 async def move_sighting(call: Call, sighting_id: IdInPath, to: NamedIdentity) -> Sighting:
     """Move a sighting to another identity, which is made if it is new."""
-    return await call.service.store.erase(call.caller, sightings.move, sighting_id, to.identity)
+    return await call.service.store.write_and_scrub(
+        call.caller, sightings.move, sighting_id, to.identity
+    )
 
 
 @router.delete("/gallery/{id}", status_code=204, openapi_extra=needs())
 async def erase_sighting(call: Call, sighting_id: IdInPath) -> None:
     """Erase a sighting, and its identity too if it was the last."""
-    await call.service.store.erase(call.caller, sightings.erase, sighting_id)
+    await call.service.store.write_and_scrub(call.caller, sightings.erase, sighting_id)
 
 
 def _receipt(key: str, form: EnrolForm) -> Receipt:

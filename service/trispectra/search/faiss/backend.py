@@ -29,7 +29,7 @@ _GROUP = 64
 _NEWER = descriptors.SEALED.where(sightings.c.id > bindparam("id")).order_by(sightings.c.id)
 
 
-class FaissSearch:
+class FaissBackend:
     def __init__(self, index: LocalIndex, metrics: Metrics) -> None:
         self.index, self._sound, self._last_id = index, True, 0
         # FAISS's GPU indexes are not thread-safe, even for reads.
@@ -79,7 +79,7 @@ class FaissSearch:
             for job in jobs:
                 while isinstance(job, list) and job:
                     job.pop(0)()  # A retry of the batch must not apply it twice.
-            self.index.settle()
+            self.index.rebuild_as_needed()
         except Exception:
             logger.exception("The index could not follow the database, so searches are refused.")
             self._sound = False

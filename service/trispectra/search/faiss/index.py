@@ -66,7 +66,7 @@ class LocalIndex:
             self._partitions[modalities].vectors.close()
         self.scorer = scorer
         self._partitions.update(partitions)
-        self.settle(wait=True)
+        self.rebuild_as_needed(wait=True)
         filed = [key for key, each in self._partitions.items() if each.vectors.in_file]
         self.files.keep_only(scorer, filed)
 
@@ -92,7 +92,7 @@ class LocalIndex:
     def search(self, searches: Sequence[Search]) -> list[Ranking]:
         return rank(self.scorer, self._partitions, searches)
 
-    def settle(self, *, wait: bool = False) -> None:
+    def rebuild_as_needed(self, *, wait: bool = False) -> None:
         """Start the rebuilds that are due and take up those that are done."""
         large = sum(map(len, self._partitions.values())) >= self.sizes.large_gallery
         for modalities, partition in list(self._partitions.items()):

@@ -42,25 +42,25 @@ class Vectors:
         """Take over a file. Give the slot of each of `ids`, or -1, and wipe all else in it."""
         self._file = file
         self._map(os.fstat(file.fileno()).st_size // self._record_bytes)
-        held, checks = self._records[:, 0].astype(np.int64), np.array(self._records[:, 1])
+        stored, checks = self._records[:, 0].astype(np.int64), np.array(self._records[:, 1])
         sums = _checksums(self._records)
-        slots, places = np.full(len(ids), -1), np.searchsorted(ids, held).clip(max=len(ids) - 1)
-        sound = np.flatnonzero((ids[places] == held) & (checks == sums))
+        slots, places = np.full(len(ids), -1), np.searchsorted(ids, stored).clip(max=len(ids) - 1)
+        sound = np.flatnonzero((ids[places] == stored) & (checks == sums))
         slots[places[sound]] = sound
-        spare = np.ones(len(held), bool)
+        spare = np.ones(len(stored), bool)
         spare[slots[slots >= 0]] = False
-        self._end, used = len(held), (checks | sums) != 0
+        self._end, used = len(stored), (checks | sums) != 0
         self._free = np.flatnonzero(spare & ~used)[::-1].tolist()
         self.wipe(np.flatnonzero(spare & used))
         return slots
 
     def move_to(self, file: IO[bytes]) -> None:
-        held, self._file = self._records, file
+        records, self._file = self._records, file
         try:
-            self._map(len(held))
-            self._write(0, held[: self._end])
+            self._map(len(records))
+            self._write(0, records[: self._end])
         except OSError as error:
-            self._records = held
+            self._records = records
             self._leave_file(error)
 
     def put(self, ids: Numbers, vectors: Floats) -> Numbers:

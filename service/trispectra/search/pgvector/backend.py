@@ -26,7 +26,7 @@ from trispectra_models.modalities import MODALITY_SETS, ModalitySet, parse_set, 
 from trispectra_models.scorer import Scorer
 
 _CONNECTIONS = 4
-_FETCH_AN_IDENTITY, _MOST_FETCHED = 12, 4000
+_ROWS_PER_IDENTITY, _MOST_FETCHED = 12, 4000
 _SCORED_DIRECTLY = 5000
 """A filter that passes fewer rows than this is quicker without the graph."""
 _SESSION = """SET hnsw.iterative_scan = relaxed_order; SET hnsw.ef_search = 150;
@@ -47,7 +47,7 @@ class _Table(NamedTuple):
         distance = vectors.c.vector.op("<#>", return_type=Float)(asked).label("distance")
         tests = self._tests(want.search)
         rows = select(distance, *descriptors.ENTRY).where(vectors.c.id == sightings.c.id, *tests)
-        fetch = _FETCH_AN_IDENTITY * want.identities
+        fetch = _ROWS_PER_IDENTITY * want.identities
         if not (tests and self._few_pass(tests)):
             while fetch <= _MOST_FETCHED:
                 fetched = self.db.execute(rows.order_by(distance).limit(fetch)).all()
@@ -91,7 +91,7 @@ def _cut(rows: Sequence[Any], want: Want) -> Found:
     return Found(cosines[:end], ids[:end], identities[:end], times[:end], cameras[:end], floor)
 
 
-class PgvectorSearch:
+class PgvectorBackend:
     def __init__(self, database: Database, metrics: Metrics) -> None:
         self._database, self._thread, self._stack = database, local(), ExitStack()
         self._sets: frozenset[ModalitySet] = frozenset()
