@@ -80,7 +80,7 @@ def build(bench, count, **settings):
         GalleryConnection.open(Settings(**settings), create=True) as connection,
         connection.writing() as tx,
     ):
-        if not connection.database.shared:
+        if connection.database.kind == "sqlite":
             tx.db.execute(text("PRAGMA cache_size = -1000000"))
         _store_identities(tx.db, len(centres))
         layout, scorer = connection.bundle.layout, None
@@ -97,10 +97,10 @@ def build(bench, count, **settings):
                 keep_centred(tx, connection.scorer(), map(set_name, MODALITY_SETS))
                 scorer, queries = connection.scorer(), bench.describe(crops)
             _score(scorer, queries, parts, gallery.scores)
-        # The small sets' centres are final too, as they would be in a gallery that grew to this size.
+        # The small sets' centres are final too, as in a gallery that grew to this size.
         known = scorer.adaptation
         save_adaptation(tx, known.model_copy(update={"seen": dict.fromkeys(known.seen, count)}))
-        if connection.database.shared:
+        if connection.database.kind == "postgresql":
             for table in ("seals", "identities", "sightings"):
                 tx.db.execute(text(f"SELECT setval('{table}_id_seq', max(id)) FROM {table}"))
                 tx.db.execute(text(f"ANALYZE {table}"))

@@ -102,7 +102,7 @@ def test_a_replica_with_another_model_is_refused(replica, other_bundle, url):
         assert new.ranked(crops(1)) == ["p1", "p0"]
 
 
-def test_a_replica_that_lost_its_place_in_the_feed_reads_everything(replica, url):
+def test_a_replica_that_lost_its_place_in_the_change_log_reads_everything(replica, url):
     with replica() as api:
         api.enrol_people(3)
         api.ask(crops(0))

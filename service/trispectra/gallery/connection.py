@@ -13,9 +13,7 @@ from trispectra.process.settings import Settings
 from trispectra.search.pgvector import vector_tables
 from trispectra.search.site import load_adaptation
 from trispectra.storage import bundles, changes
-from trispectra.storage.databases import Database
-from trispectra.storage.databases.sqlite import Sqlite
-from trispectra.storage.folder import DataFolder
+from trispectra.storage.databases import Database, open_database
 from trispectra.storage.migrations import migrate
 from trispectra.storage.transaction import Transaction
 from trispectra_models.bundle import Bundle
@@ -26,32 +24,19 @@ from trispectra_models.scorer import Scorer
 class GalleryConnection:
     database: Database
     db: Connection
-    folder: DataFolder
     bundle: Bundle
 
     @classmethod
     @contextmanager
     def open(cls, settings: Settings, *, create: bool = False) -> Iterator[Self]:
-        folder = DataFolder(settings.data)
         with ExitStack() as stack:
-            database: Database
-            if settings.database_url:
-                from trispectra.storage.databases.postgres import Postgres
-
-                database = Postgres(settings.database_url.get_secret_value())
-            else:
-                if not create:
-                    folder.require_gallery()
-                stack.enter_context(folder.locked())
-                database = Sqlite(folder.open_database())
+            database = stack.enter_context(open_database(settings, create=create))
             with database.explaining():
                 db = stack.enter_context(database.engine.connect())
                 with database.opening(db):
                     migrate(db)
-                    bundle = stack.enter_context(bundles.bind(db, database, folder, settings.model))
-            if not database.shared:
-                bundle = folder.keep(bundle)
-            yield cls(database, db, folder, bundle)
+                    bundle = stack.enter_context(bundles.bind(db, database, settings.model))
+            yield cls(database, db, database.keep_bundle(bundle))
 
     @contextmanager
     def reading(self) -> Iterator[Connection]:
@@ -73,6 +58,7 @@ class GalleryConnection:
 
     def publish(self, made: changes.Changes, before: Scorer) -> None:
         """End a transaction: tell pgvector's tables and the other replicas what it changed."""
-        if self.database.shared and made:
-            vector_tables.keep_up(self.db, made, before)
-            changes.publish(self.db, made)
+        if made:
+            if (made.enrolled or made.scoring) and self.database.has_vector_tables(self.db):
+                vector_tables.keep_up(self.db, made, before)
+            self.database.change_log.publish(self.db, made)

@@ -4,7 +4,6 @@ New descriptors gather in a table of their own, so a run resumes, and the galler
 old ones until one last commit swaps them all.
 """
 
-import shutil
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from typing import Any
@@ -46,8 +45,6 @@ def reembed(connection: GalleryConnection, device: Device) -> int:
             tx.db.execute(delete(next_descriptors))
             properties.write(tx.db, "next_model", target.fingerprint)
         total, done = (_count(tx.db, table) for table in (sightings, next_descriptors))
-    if not connection.database.shared:
-        connection.folder.stage(target)
     bar = tqdm(total=total, initial=done, unit="sighting", leave=False, delay=1, disable=None)
     with bar, ThreadPoolExecutor(device.workers) as pool:
         after = 0
@@ -69,9 +66,7 @@ def reembed(connection: GalleryConnection, device: Device) -> int:
                     tx.db.execute(insert(next_descriptors), kept)
             after = max(ids, default=after)
             bar.update(len(made))
-    if not connection.database.shared:
-        connection.folder.keep(target)
-        shutil.rmtree(connection.folder.index, ignore_errors=True)
+    connection.database.keep_bundle(target)
     return total
 
 
@@ -126,7 +121,7 @@ def _switch(connection: GalleryConnection, tx: Transaction, target: Bundle) -> i
     properties.write(tx.db, "next_model", None)
     save_adaptation(tx, Adaptation())
     keep_centred(tx, Scorer(target), map(set_name, MODALITY_SETS))
-    if connection.database.shared and vector_tables.exist(tx.db):
+    if connection.database.has_vector_tables(tx.db):
         vector_tables.drop(tx.db)  # The first replica to start makes them for the new sizes.
     tx.audit("reembed")
     return _count(tx.db, sightings)

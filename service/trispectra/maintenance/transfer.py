@@ -36,10 +36,10 @@ def transfer(source: GalleryConnection, target: GalleryConnection) -> int:
             advance = text("SELECT setval(pg_get_serial_sequence(:name, 'id'), :next, false)")
             tx.db.execute(advance, {"name": table.name, "next": (last or 0) + 1})
         tx.db.execute(text(f"ANALYZE {', '.join(table.name for table in copied)}"))
-        if vector_tables.exist(tx.db):
+        if target.database.has_vector_tables(tx.db):
             vector_tables.drop(tx.db)
             vector_tables.create(tx.db, target.scorer())
-        # With no feed, replicas that are running read everything afresh.
+        # With no change log, replicas that are running read everything afresh.
         tx.db.execute(delete(tables.changes))
         tx.changes.access = True
     return counts[tables.sightings]

@@ -34,6 +34,8 @@ from trispectra.search.faiss.index import LocalIndex
 from trispectra.search.pgvector import vector_tables
 from trispectra.search.pgvector.backend import PgvectorBackend
 from trispectra.storage.bundles import mention_shipped
+from trispectra.storage.databases import Database
+from trispectra.storage.folder import DataFolder
 from trispectra.storage.transaction import Transaction
 from trispectra_models.bundle import Bundle
 from trispectra_models.errors import InputError, SetupError
@@ -54,6 +56,7 @@ class Service:
     metrics: Metrics
     pipeline: Pipeline
     store: Store
+    database: Database
 
     @classmethod
     @asynccontextmanager
@@ -71,20 +74,23 @@ class Service:
             backend = _open_backend(settings, connection, device, metrics)
             stack.callback(backend.close)
             key = settings.admin_key
-            keyring = Keyring(key.get_secret_value() if key else admin_key_in(connection.folder))
+            keyring = Keyring(
+                key.get_secret_value() if key else admin_key_in(DataFolder(settings.data))
+            )
             store = Store(connection, GalleryCache(connection.bundle, backend, keyring), metrics)
             stack.callback(store.close)
             pipeline = Pipeline(
                 device.embedder, metrics, decoders=cores, workers=device.workers, batch=device.batch
             )
             stack.callback(pipeline.close)
-            service = cls(settings, connection.bundle, device, metrics, pipeline, store)
+            service = cls(
+                settings, connection.bundle, device, metrics, pipeline, store, connection.database
+            )
             await service.expire()
             if days := settings.retention_days:
                 sweeps = _repeat(service.expire, min(_RETENTION_SECONDS, days * 86400))
                 stack.callback(asyncio.create_task(sweeps).cancel)
-            if store.shared:
-                stack.callback(asyncio.create_task(_repeat(store.catch_up, _FOLLOW_SECONDS)).cancel)
+            stack.callback(asyncio.create_task(_repeat(store.catch_up, _FOLLOW_SECONDS)).cancel)
             yield service
 
     @property
@@ -104,7 +110,7 @@ class Service:
             **dict(await self.readiness()),
             version=version("trispectra"),
             terms=self.bundle.manifest.training.terms,
-            database="postgresql" if self.store.shared else "sqlite",
+            database=self.database.kind,
             sightings=self.cache.sightings,
             identities=self.cache.identities,
             centred=bool(adaptation.centres),
@@ -210,13 +216,12 @@ def _open_backend(
 ) -> SearchBackend:
     if settings.index == "pgvector":
         with connection.writing() as tx:
-            if not vector_tables.exist(tx.db):
+            if not connection.database.has_vector_tables(tx.db):
                 vector_tables.create(tx.db, connection.scorer())
         return PgvectorBackend(connection.database, metrics)
-    shared, folder = connection.database.shared, connection.folder
     index = LocalIndex(
         Scorer(connection.bundle),
-        IndexFiles(folder.path if shared else folder.index, lasting=not shared),
+        IndexFiles(connection.database.index_folder, lasting=connection.database.index_lasts),
         device.new_index,
         compress=device.name == "cpu",
         builders=device.workers,

@@ -13,7 +13,7 @@ from trispectra.operations.cache import GalleryCache
 from trispectra.process.batcher import Batcher
 from trispectra.process.metrics import Metrics
 from trispectra.search.centring import keep_centred
-from trispectra.storage.changes import Changes, Feed
+from trispectra.storage.changes import Changes
 from trispectra.storage.transaction import Transaction
 
 logger = logging.getLogger(__name__)
@@ -39,10 +39,8 @@ class Store:
     def __init__(
         self, connection: GalleryConnection, cache: GalleryCache, metrics: Metrics
     ) -> None:
-        self._connection, self.cache, self.shared = connection, cache, connection.database.shared
-        self._feed = Feed()
-        self._unfollowed: Changes | None = None
-        """This process's commits that its memory has yet to follow; None if it must read all."""
+        self._connection, self.cache = connection, cache
+        self._log = connection.database.change_log
         with connection.reading():
             self._catch_up()
         cache.backend.applied().result()
@@ -92,7 +90,7 @@ class Store:
 
     async def catch_up(self) -> None:
         """Learn of every write that any replica has acknowledged."""
-        if self.shared or self._unfollowed is None:
+        if self._log.may_be_behind:
             try:
                 async with asyncio.timeout(_PATIENCE_SECONDS):
                     await self.read_and_audit(Caller(), _nothing)
@@ -101,12 +99,12 @@ class Store:
 
     def _commit(self, jobs: list[Job]) -> list[Any]:
         try:
-            results = self._run(jobs)
+            results, made = self._run(jobs)
         except DatabaseAwayError as error:
             # The commit may have landed, so the batcher must not run these again.
             return [error] * len(jobs)
         # Nothing below may raise, for the same reason.
-        if not self.shared and self._unfollowed:
+        if self._log.note_commit(made):
             try:
                 with self._connection.reading():
                     self._catch_up()
@@ -117,7 +115,7 @@ class Store:
             return [outcome if job.scrubs else own for job, own in zip(jobs, results, strict=True)]
         return results
 
-    def _run(self, jobs: list[Job]) -> list[Any]:
+    def _run(self, jobs: list[Job]) -> tuple[list[Any], Changes]:
         connection, made = self._connection, Changes()
         with connection.reading() as db:
             if any(job.writes for job in jobs):
@@ -132,19 +130,16 @@ class Store:
             done = zip(jobs, transactions, strict=True)
             audit.record(db, [(job.caller, event) for job, tx in done for event in tx.events])
             connection.publish(made, self.cache.scorer)
-        self._unfollowed = made
-        return [results[number] for number in range(len(jobs))]
+        return [results[number] for number in range(len(jobs))], made
 
     def _catch_up(self) -> None:
-        news = self._feed.read(self._connection.db) if self.shared else self._unfollowed
+        news = self._log.read(self._connection.db)
         try:
             if news is None or news:
                 self.cache.follow(self._connection.db, news)
         except BaseException:
-            self._unfollowed = None
-            self._feed.forget()
+            self._log.forget()
             raise
-        self._unfollowed = Changes()
 
     def _scrub(self) -> bool | StoreError:
         try:

@@ -1,16 +1,9 @@
-"""What a commit changed, and the feed from which replicas learn of each other's commits."""
+"""What a commit changed, and the log from which caches learn of it."""
 
-import json
-import secrets
-from dataclasses import asdict, dataclass, field
+from dataclasses import dataclass, field
+from typing import Protocol
 
-from sqlalchemy import Connection, bindparam, delete, insert, select
-
-from trispectra.storage.tables import changes
-
-_KEPT = 100_000
-_SINCE = select(changes).where(changes.c.number >= bindparam("number")).order_by(changes.c.number)
-_LATEST = select(changes).order_by(changes.c.number.desc()).limit(1)
+from sqlalchemy import Connection
 
 
 @dataclass
@@ -43,38 +36,21 @@ class Changes:
         self.scoring |= later.scoring
 
 
-def publish(db: Connection, made: Changes) -> None:
-    """Only under the database's lock."""
-    latest = db.execute(_LATEST).first()
-    number = latest.number + 1 if latest else 0
-    row = {"number": number, "token": secrets.token_hex(8), "content": json.dumps(asdict(made))}
-    db.execute(insert(changes), row)
-    if number % 1000 == 0:
-        db.execute(delete(changes).where(changes.c.number < number - _KEPT))
+class ChangeLog(Protocol):
+    """How one process learns what has been committed, by itself or by another."""
 
+    @property
+    def may_be_behind(self) -> bool:
+        """Whether a request must wait for a `read` before it can trust what is in memory."""
 
-class Feed:
-    """One replica's place in the feed."""
+    def publish(self, db: Connection, made: Changes) -> None:
+        """Call this last in a transaction that holds the database's lock."""
 
-    def __init__(self) -> None:
-        self._place: tuple[int, str] | None = None
-
-    def forget(self) -> None:
-        self._place = None
+    def note_commit(self, made: Changes) -> bool:
+        """Call this after the commit. True asks for a `read` before anyone is answered."""
 
     def read(self, db: Connection) -> Changes | None:
-        """All that is new; None if the replica must load everything afresh.
+        """All that is new; None if everything must be loaded afresh."""
 
-        That is so when the last entry it read is gone or different: it was away too long, the
-        database was restored, or a standby that lagged was promoted.
-        """
-        rows = db.execute(_SINCE, {"number": self._place[0]}).all() if self._place else []
-        if not rows or (rows[0].number, rows[0].token) != self._place:
-            latest = db.execute(_LATEST).one()
-            self._place = latest.number, latest.token
-            return None
-        news = Changes()
-        for row in rows[1:]:
-            news.absorb(Changes(**json.loads(row.content)))
-        self._place = rows[-1].number, rows[-1].token
-        return news
+    def forget(self) -> None:
+        """Make the next `read` give None."""

@@ -78,7 +78,8 @@ class DataFolder:
         if fingerprint_in(self.bundle) == bundle.fingerprint:
             return bundle
         self.stage(bundle)
-        shutil.rmtree(self.bundle, ignore_errors=True)
+        for outdated in (self.index, self.bundle):
+            shutil.rmtree(outdated, ignore_errors=True)
         return replace(bundle, path=self.staged_bundle.rename(self.bundle))
 
 

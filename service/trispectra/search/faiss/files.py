@@ -15,7 +15,7 @@ from trispectra_models.scorer import Scorer
 class IndexFiles:
     folder: Path
     lasting: bool
-    """A replica's files are nameless and end with it, as it hears of no erasure while down."""
+    """If not, the files are nameless and end with the process."""
 
     def open(self, scorer: Scorer, modalities: ModalitySet) -> IO[bytes]:
         self.folder.mkdir(mode=0o700, parents=True, exist_ok=True)

@@ -26,10 +26,6 @@ def table_name(modalities: ModalitySet) -> str:
     return f"vectors_{'_'.join(modalities)}"
 
 
-def exist(db: Connection) -> bool:
-    return db.scalar(text("SELECT to_regclass('vectors_rgb')")) is not None
-
-
 def create(db: Connection, scorer: Scorer) -> None:
     try:
         db.execute(text("CREATE EXTENSION IF NOT EXISTS vector"))
@@ -56,8 +52,6 @@ def drop(db: Connection) -> None:
 
 def keep_up(db: Connection, made: Changes, before: Scorer) -> None:
     """`before` is the scorer with which the transaction began."""
-    if not (made.enrolled or made.scoring) or not exist(db):
-        return
     now = Scorer(before.bundle, load_adaptation(db)) if made.scoring else before
     for modalities in MODALITY_SETS if made.scoring else ():
         if now.version(modalities) != before.version(modalities):

@@ -1,17 +1,27 @@
-"""What differs between SQLite and PostgreSQL. All else in the gallery is the same for both."""
+"""All that differs between SQLite and PostgreSQL. No other module asks which one it has."""
 
-from contextlib import AbstractContextManager
-from typing import Protocol
+from contextlib import AbstractContextManager, nullcontext
+from pathlib import Path
+from typing import Literal, Protocol
 
 from sqlalchemy import Connection, Engine
 
+from trispectra.process.settings import Settings
+from trispectra.storage.changes import ChangeLog
+from trispectra.storage.databases.sqlite import Sqlite
+from trispectra.storage.folder import DataFolder
+from trispectra_models.bundle import Bundle
+
 
 class Database(Protocol):
+    kind: Literal["sqlite", "postgresql"]
     name: str
     """For messages. It holds no password."""
-    shared: bool
-    """Whether other processes write to it too."""
     engine: Engine
+    change_log: ChangeLog
+    index_folder: Path
+    index_lasts: bool
+    """Whether the search index's files may outlive this process."""
 
     def explaining(self) -> AbstractContextManager[None]:
         """Turn the database's failures into errors that say what to do."""
@@ -24,3 +34,24 @@ class Database(Protocol):
 
     def scrub(self, db: Connection) -> bool:
         """Drop what the database's log holds of erased rows. False means try again later."""
+
+    def has_vector_tables(self, db: Connection) -> bool:
+        """Whether pgvector holds a copy of the descriptors, which every writer must keep up."""
+
+    def kept_bundle(self, db: Connection, fingerprint: str) -> AbstractContextManager[Bundle]:
+        """The gallery's copy of its bundle."""
+
+    def stage_bundle(self, db: Connection, bundle: Bundle) -> None:
+        """Call this in the transaction that moves the gallery to `bundle`."""
+
+    def keep_bundle(self, bundle: Bundle) -> Bundle:
+        """Call this once the gallery has `bundle` as its model. Returns the copy to use."""
+
+
+def open_database(settings: Settings, *, create: bool) -> AbstractContextManager[Database]:
+    folder = DataFolder(settings.data)
+    if not settings.database_url:
+        return Sqlite.open(folder, create=create)
+    from trispectra.storage.databases.postgres import Postgres  # Its driver is slow to import.
+
+    return nullcontext(Postgres(settings.database_url.get_secret_value(), folder))

@@ -1,15 +1,34 @@
 """The gallery in PostgreSQL, shared by any number of replicas."""
 
+import json
+import secrets
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Any
+from dataclasses import asdict
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any, Literal
 
 import psycopg
 from psycopg.conninfo import conninfo_to_dict
-from sqlalchemy import Connection, NullPool, create_engine, event
+from sqlalchemy import (
+    Connection,
+    NullPool,
+    bindparam,
+    create_engine,
+    delete,
+    event,
+    insert,
+    select,
+    text,
+)
 from sqlalchemy.exc import DBAPIError, IntegrityError
 
 from trispectra.domain.errors import DamageError, DatabaseAwayError, DiskFullError, StoreError
+from trispectra.storage.changes import ChangeLog, Changes
+from trispectra.storage.folder import DataFolder
+from trispectra.storage.tables import bundle_files, changes
+from trispectra_models.bundle import MANIFEST, SHIPPED, Bundle, fingerprint_in
 from trispectra_models.errors import SetupError
 
 # The URL may override these. They find a lost server within seconds, and never take a standby.
@@ -23,6 +42,9 @@ _DEFAULTS = {
     "target_session_attrs": "read-write",
 }
 _MIGRATION_LOCK = 0x7472697370656374
+_CHANGES_KEPT = 100_000
+_SINCE = select(changes).where(changes.c.number >= bindparam("number")).order_by(changes.c.number)
+_LATEST = select(changes).order_by(changes.c.number.desc()).limit(1)
 
 
 class Postgres:
@@ -31,9 +53,14 @@ class Postgres:
     So changes commit in the order of their numbers, which a sequence alone would not give.
     """
 
-    name, shared = "the database", True
+    kind: Literal["sqlite", "postgresql"] = "postgresql"
+    name = "the database"
+    index_lasts = False
+    """A replica hears of no erasure while it is down."""
 
-    def __init__(self, url: str) -> None:
+    def __init__(self, url: str, folder: DataFolder) -> None:
+        self.index_folder = folder.path
+        self.change_log: ChangeLog = _ChangeTable()
         try:
             options: dict[str, Any] = _DEFAULTS | conninfo_to_dict(url)
         except psycopg.Error:
@@ -78,6 +105,8 @@ class Postgres:
             db.exec_driver_sql("SET TRANSACTION ISOLATION LEVEL READ COMMITTED")
             db.exec_driver_sql(f"SELECT pg_advisory_xact_lock({_MIGRATION_LOCK})")
             yield
+            if not db.execute(_LATEST).first():
+                self.change_log.publish(db, Changes())  # Replicas need an entry to start from.
 
     def lock(self, db: Connection) -> None:
         """LOCK takes no snapshot, so the transaction sees all that committed while it waited.
@@ -92,3 +121,66 @@ class Postgres:
     def scrub(self, db: Connection) -> bool:
         """The server's log is beyond a client's reach; docs/scaling.md says what follows."""
         return True
+
+    def has_vector_tables(self, db: Connection) -> bool:
+        return db.scalar(text("SELECT to_regclass('vectors_rgb')")) is not None
+
+    @contextmanager
+    def kept_bundle(self, db: Connection, fingerprint: str) -> Iterator[Bundle]:
+        if fingerprint_in(SHIPPED) == fingerprint:
+            yield Bundle.open(SHIPPED)
+            return
+        with TemporaryDirectory(prefix="trispectra-bundle-") as copy:
+            for name, content in db.execute(select(bundle_files)).all():
+                Path(copy, Path(name).name).write_bytes(content)
+            yield Bundle.open(Path(copy))
+
+    def stage_bundle(self, db: Connection, bundle: Bundle) -> None:
+        """The copy goes into the database, where every replica finds it."""
+        db.execute(delete(bundle_files))
+        for name in (MANIFEST, *bundle.manifest.files):
+            content = (bundle.path / name).read_bytes()
+            db.execute(insert(bundle_files), {"name": name, "content": content})
+
+    def keep_bundle(self, bundle: Bundle) -> Bundle:
+        return bundle
+
+
+class _ChangeTable:
+    """A table that all replicas append to, and this replica's place in it."""
+
+    may_be_behind = True
+
+    def __init__(self) -> None:
+        self._place: tuple[int, str] | None = None
+
+    def publish(self, db: Connection, made: Changes) -> None:
+        latest = db.execute(_LATEST).first()
+        number = latest.number + 1 if latest else 0
+        row = {"number": number, "token": secrets.token_hex(8), "content": json.dumps(asdict(made))}
+        db.execute(insert(changes), row)
+        if number % 1000 == 0:
+            db.execute(delete(changes).where(changes.c.number < number - _CHANGES_KEPT))
+
+    def note_commit(self, made: Changes) -> bool:
+        """The next request reads it from the table, as it would another replica's."""
+        return False
+
+    def read(self, db: Connection) -> Changes | None:
+        """None if the last entry that it read is gone or different.
+
+        Then it was away too long, the database was restored, or a standby that lagged was promoted.
+        """
+        rows = db.execute(_SINCE, {"number": self._place[0]}).all() if self._place else []
+        if not rows or (rows[0].number, rows[0].token) != self._place:
+            latest = db.execute(_LATEST).one()
+            self._place = latest.number, latest.token
+            return None
+        news = Changes()
+        for row in rows[1:]:
+            news.absorb(Changes(**json.loads(row.content)))
+        self._place = rows[-1].number, rows[-1].token
+        return news
+
+    def forget(self) -> None:
+        self._place = None

@@ -1,15 +1,19 @@
-"""The gallery in a SQLite file: its safety settings and its errors."""
+"""The gallery in a SQLite file: with its bundle beside it in the data folder."""
 
 import sqlite3
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal, Self
 
 from sqlalchemy import URL, Connection, NullPool, create_engine, event
 from sqlalchemy.exc import DatabaseError, IntegrityError
 
 from trispectra.domain.errors import DamageError, DiskFullError, StoreError
+from trispectra.storage.changes import ChangeLog, Changes
+from trispectra.storage.folder import DataFolder
+from trispectra_models.bundle import SHIPPED, Bundle, fingerprint_in
+from trispectra_models.errors import BundleError
 
 _PRAGMAS = (
     "journal_mode = WAL",
@@ -25,10 +29,13 @@ _CHECKED_BYTES = 512 << 20
 class Sqlite:
     """Only one connection may write. A second could meet SQLite's WAL race (up to 3.51.2)."""
 
-    shared = False
+    kind: Literal["sqlite", "postgresql"] = "sqlite"
+    index_lasts = True
 
     def __init__(self, path: Path) -> None:
-        self.path, self.name = path, str(path)
+        self.path, self.name, self._folder = path, str(path), DataFolder(path.parent)
+        self.index_folder = self._folder.index
+        self.change_log: ChangeLog = _OwnCommits()
         self.engine = create_engine(
             URL.create("sqlite", database=str(path)),
             poolclass=NullPool,
@@ -43,6 +50,14 @@ class Sqlite:
 
         # The driver's own transactions would leave a migration's statements outside them.
         event.listen(self.engine, "begin", lambda db: _driver(db).execute("BEGIN"))
+
+    @classmethod
+    @contextmanager
+    def open(cls, folder: DataFolder, *, create: bool) -> Iterator[Self]:
+        if not create:
+            folder.require_gallery()
+        with folder.locked():
+            yield cls(folder.open_database())
 
     @contextmanager
     def explaining(self) -> Iterator[None]:
@@ -80,6 +95,59 @@ class Sqlite:
         """Move the write-ahead log into the database and empty it. A running backup prevents it."""
         busy, *_ = _driver(db).execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()
         return not busy
+
+    def has_vector_tables(self, db: Connection) -> bool:
+        return False
+
+    @contextmanager
+    def kept_bundle(self, db: Connection, fingerprint: str) -> Iterator[Bundle]:
+        yield _find_bundle(self._folder, fingerprint)
+
+    def stage_bundle(self, db: Connection, bundle: Bundle) -> None:
+        self._folder.stage(bundle)
+
+    def keep_bundle(self, bundle: Bundle) -> Bundle:
+        return self._folder.keep(bundle)
+
+
+class _OwnCommits:
+    """No other process writes, so the log is whatever this one has yet to read of its own."""
+
+    def __init__(self) -> None:
+        self._unread: Changes | None = None
+
+    @property
+    def may_be_behind(self) -> bool:
+        return self._unread is None
+
+    def publish(self, db: Connection, made: Changes) -> None:
+        """There is nobody to tell."""
+
+    def note_commit(self, made: Changes) -> bool:
+        self._unread = made
+        return bool(made)
+
+    def read(self, db: Connection) -> Changes | None:
+        unread, self._unread = self._unread, Changes()
+        return unread
+
+    def forget(self) -> None:
+        self._unread = None
+
+
+def _find_bundle(folder: DataFolder, made_by: str) -> Bundle:
+    # A re-embedding that was killed just after its commit has left the new bundle staged.
+    for path in (folder.staged_bundle, folder.bundle):
+        if fingerprint_in(path) == made_by:
+            return Bundle.open(path)
+    if folder.bundle.exists():
+        Bundle.open(folder.bundle)  # If it is damaged, this says how.
+    if fingerprint_in(SHIPPED) == made_by:
+        return Bundle.open(SHIPPED)
+    raise BundleError(
+        f"{folder.database} was made with the model {made_by[:12]}, which is not in "
+        f"{folder.bundle}; put that bundle back, or name it with --model"
+    )
 
 
 def _driver(db: Connection) -> sqlite3.Connection:
