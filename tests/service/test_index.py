@@ -76,7 +76,7 @@ def check(ranking, scored, k, within):
         timely = (within.since or 0) <= time <= (within.until or 10**9)
         if timely and (not within.cameras or camera in within.cameras):
             best[identity] = max(score, best.get(identity, -1))
-    scores = [own[0]["score"] for own in ranking.matches.values()]
+    scores = [own[0].score for own in ranking.matches.values()]
     assert scores == pytest.approx(sorted(best.values(), reverse=True)[:k], abs=1e-3)
     assert scores == pytest.approx([best[n] for n in ranking.matches], abs=1e-3)
 
@@ -270,7 +270,7 @@ def test_an_index_file_that_cannot_be_written_gives_way_to_memory(new, tmp_path)
     assert not list(tmp_path.glob("rgb.*"))
     for n in (5, 2999):
         (found,) = index.search([Search(Descriptor(RGB, vectors[n]), 1, identity_id=n + 1)])
-        assert found.matches[n + 1][0]["score"] == pytest.approx(1, abs=1e-3)
+        assert found.matches[n + 1][0].score == pytest.approx(1, abs=1e-3)
 
 
 def test_a_new_sighting_is_found_in_a_compressed_gallery(large, serve):

@@ -3,9 +3,10 @@ import subprocess
 import sys
 from pathlib import Path
 
+from PIL import Image
 from playwright.sync_api import expect
 
-from tests.figures import crop
+from tests.figures import crop, encode
 from tests.serving import KEY
 from trispectra import schemas
 from trispectra.api.examples import EXAMPLES
@@ -74,3 +75,12 @@ def test_schemathesis_finds_no_server_error(api, tmp_path):
         text=True,
     )
     assert result.returncode == 0, result.stdout + result.stderr
+
+
+def test_a_querys_reply_is_exactly_its_schema(api):
+    """It is written without building that model."""
+    api.enrol("v", {"rgb": crop(0)}, camera="gate")
+    reply = api.post("/query", files={"rgb": crop(0), "ni": encode(Image.new("L", (64, 128)))})
+    answer = schemas.Answer.model_validate_json(reply.text)
+    assert (len(answer.matches), len(answer.skipped)) == (1, 1)
+    assert answer.model_dump_json() == reply.text

@@ -10,8 +10,8 @@ from trispectra.api.multipart import read_parts
 from trispectra.api.problems import input_error
 from trispectra.domain import limits
 from trispectra.domain.fields import BoxText, Id, MetadataText, Name
-from trispectra.gallery.cameras import Cameras
 from trispectra.inference.decoding import Upload
+from trispectra.operations.cameras import Cameras
 from trispectra.search.verdict import USUAL_RATE
 from trispectra_models.crops import Box
 from trispectra_models.errors import InputError

@@ -75,7 +75,7 @@ class Gate:
         self._in_flight += 1
         try:
             if working:
-                await self._service.store.catch_up()  # Another replica may have revoked the key.
+                await self._service.catch_up()  # Another replica may have revoked the key.
             scope["caller"] = self._caller(Headers(scope=scope))
             return await self._app(scope, receive, send)
         finally:
@@ -85,7 +85,7 @@ class Gate:
         scheme, _, secret = headers.get("authorization", "").partition(" ")
         if scheme.lower() != "bearer":
             raise UnauthorizedError("Authorization: send a key, as `Authorization: Bearer KEY`")
-        if (caller := self._service.cache.keyring.caller(secret.strip())) is None:
+        if (caller := self._service.keys.caller(secret.strip())) is None:
             raise UnauthorizedError("Authorization: the key is unknown or has been revoked")
         return replace(caller, operator=_text(headers, "X-Operator"), case=_text(headers, "X-Case"))
 

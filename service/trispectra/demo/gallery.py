@@ -65,6 +65,6 @@ async def _enrol(service: Service, figure: int, view: int) -> None:
     camera, modalities = list(_CAMERAS.items())[view]
     upload = Upload({each: [(crop(figure, each, view), None)] for each in modalities}, Sensor())
     seen = now() - (600 - 190 * view - 5 * figure) * _MINUTE
-    await service.enrol(
+    await service.sightings.enrol(
         Caller(), upload, Labels(f"figure-{figure:02}", camera, seen, '{"drawn":true}')
     )

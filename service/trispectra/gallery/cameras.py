@@ -6,19 +6,14 @@ from trispectra.domain.records import Camera
 from trispectra.storage.tables import cameras
 from trispectra.storage.transaction import Transaction
 from trispectra_models.crops import Sensor
-from trispectra_models.modalities import Palette, Polarity
 
 
-class Cameras:
+class SensorCache:
     def __init__(self) -> None:
         self._sensors: dict[str, Sensor] = {}
 
-    def sensor(
-        self, camera: str | None, polarity: Polarity | None, palette: Palette | None
-    ) -> Sensor:
-        """What a request declares comes first, then what was declared for its camera."""
-        known = self._sensors.get(camera or "", Sensor())
-        return Sensor(polarity or known.polarity, palette or known.palette)
+    def of(self, camera: str | None) -> Sensor:
+        return self._sensors.get(camera or "", Sensor())
 
     def load(self, db: Connection) -> None:
         rows = db.execute(select(cameras))

@@ -4,7 +4,7 @@ from sqlalchemy import Connection, func, select
 
 from trispectra.access.keys import Keyring
 from trispectra.domain.errors import StoreError
-from trispectra.gallery.cameras import Cameras
+from trispectra.gallery.cameras import SensorCache
 from trispectra.gallery.names import NameCache
 from trispectra.search.backend import SearchBackend
 from trispectra.search.site import load_adaptation
@@ -18,7 +18,7 @@ from trispectra_models.scorer import Scorer
 class GalleryCache:
     def __init__(self, bundle: Bundle, backend: SearchBackend, keyring: Keyring) -> None:
         self.scorer, self.backend, self.keyring = Scorer(bundle), backend, keyring
-        self.cameras, self.names = Cameras(), NameCache()
+        self.sensors, self.names = SensorCache(), NameCache()
         self.sightings = self.identities = 0
 
     def follow(self, db: Connection, changes: Changes | None) -> None:
@@ -35,7 +35,7 @@ class GalleryCache:
         self.names.forget(changes.unnamed)
         if changes.access:
             self.keyring.load(db)
-            self.cameras.load(db)
+            self.sensors.load(db)
         stale = []
         if changes.scoring:
             if properties.read(db, "model") != before.bundle.fingerprint:

@@ -39,7 +39,7 @@ class Store:
     def __init__(
         self, connection: GalleryConnection, cache: GalleryCache, metrics: Metrics
     ) -> None:
-        self._connection, self.cache = connection, cache
+        self._connection, self._cache = connection, cache
         self._log = connection.database.change_log
         with connection.reading():
             self._catch_up()
@@ -86,10 +86,9 @@ class Store:
             # Also when nothing was found: this may be the retry of an erasure that got no further.
             while not await self._commits.run(Job(Caller(), _nothing, scrubs=True)):
                 await asyncio.sleep(_BACKUP_POLL_SECONDS)
-            await asyncio.wrap_future(self.cache.backend.applied())
+            await asyncio.wrap_future(self._cache.backend.applied())
 
     async def catch_up(self) -> None:
-        """Learn of every write that any replica has acknowledged."""
         if self._log.may_be_behind:
             try:
                 async with asyncio.timeout(_PATIENCE_SECONDS):
@@ -126,17 +125,17 @@ class Store:
             order = sorted(range(len(jobs)), key=lambda number: jobs[number].writes)
             results = {number: jobs[number].work(transactions[number]) for number in order}
             if made.enrolled:
-                keep_centred(transactions[0], self.cache.scorer, made.enrolled)
+                keep_centred(transactions[0], self._cache.scorer, made.enrolled)
             done = zip(jobs, transactions, strict=True)
             audit.record(db, [(job.caller, event) for job, tx in done for event in tx.events])
-            connection.publish(made, self.cache.scorer)
+            connection.publish(made, self._cache.scorer)
         return [results[number] for number in range(len(jobs))], made
 
     def _catch_up(self) -> None:
         news = self._log.read(self._connection.db)
         try:
             if news is None or news:
-                self.cache.follow(self._connection.db, news)
+                self._cache.follow(self._connection.db, news)
         except BaseException:
             self._log.forget()
             raise

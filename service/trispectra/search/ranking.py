@@ -2,8 +2,10 @@
 
 import math
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from datetime import datetime
 from itertools import chain
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -15,9 +17,20 @@ from trispectra_models.modalities import ModalitySet
 from trispectra_models.scorer import Scorer
 
 
+@dataclass(slots=True)
+class Hit:
+    """A sighting that a search found."""
+
+    id: int
+    score: float
+    modalities: ModalitySet
+    camera: str | None
+    captured_at: datetime
+
+
 class Ranking(NamedTuple):
-    matches: dict[int, list[dict[str, Any]]]
-    """The best identities' ids, in order, each with the fields of its `MatchedSighting`s."""
+    matches: dict[int, list[Hit]]
+    """The best identities' ids, in order, each with its best sightings."""
     leaders: dict[int, Leader]
     """The best identities as the verdict sees them."""
 
@@ -78,21 +91,13 @@ def _merge(scorer: Scorer, query: ModalitySet, found: dict[ModalitySet, Found], 
     firsts = first_of_each(identities[order], max(k, RUNNERS_UP) + 1)
     listed = order[: firsts[k]] if len(firsts) > k else order
 
-    matches: dict[int, list[dict[str, Any]]] = {}
+    matches: dict[int, list[Hit]] = {}
     shown = scores.astype(float).clip(-1, 1).round(4)
     columns = (column[listed].tolist() for column in (identities, ids, shown, times))
     for row, identity_id, sighting_id, score, time in zip(listed.tolist(), *columns, strict=True):
         own = matches.setdefault(identity_id, [])
         if len(own) < SIGHTINGS_SHOWN:
-            own.append(
-                {
-                    "id": sighting_id,
-                    "score": score,
-                    "modalities": sets[row],
-                    "camera": cameras[row],
-                    "captured_at": to_datetime(time),
-                }
-            )
+            own.append(Hit(sighting_id, score, sets[row], cameras[row], to_datetime(time)))
     leaders = {
         int(identities[row]): leader(scorer, query, sets[row], float(cosines[row]))
         for row in order[firsts[: RUNNERS_UP + 1]].tolist()

@@ -9,7 +9,6 @@ from trispectra.access.audit import AuditFilter
 from trispectra.api.audit_csv import as_csv
 from trispectra.api.routing import Call, Paged, Span, keyed_router, needs
 from trispectra.domain.fields import Id, Name
-from trispectra.operations.audit import Audit
 from trispectra.schemas import Action, AuditEntry, Page
 
 router = keyed_router("Audit")
@@ -32,7 +31,7 @@ Wanted = Annotated[AuditFilter, Depends(_wanted)]
 @router.get("/audit", openapi_extra=needs())
 async def list_audit(call: Call, wanted: Wanted, paging: Paged) -> Page[AuditEntry]:
     """List audit entries, newest first."""
-    return await Audit(call.service.store).page(call.caller, wanted, paging)
+    return await call.service.audit.page(call.caller, wanted, paging)
 
 
 @router.get(
@@ -43,6 +42,6 @@ async def list_audit(call: Call, wanted: Wanted, paging: Paged) -> Page[AuditEnt
 )
 async def export_audit(call: Call, wanted: Wanted) -> StreamingResponse:
     """Download audit entries as CSV, newest first."""
-    lines = as_csv(Audit(call.service.store).entries(call.caller, wanted))
+    lines = as_csv(call.service.audit.entries(call.caller, wanted))
     headers = {"Content-Disposition": 'attachment; filename="audit.csv"'}
     return StreamingResponse(lines, headers=headers, media_type="text/csv")

@@ -1,7 +1,6 @@
 """Declaring cameras' thermal sensors."""
 
 from trispectra.api.routing import Call, NameInPath, keyed_router, needs
-from trispectra.gallery.cameras import all_cameras, declare
 from trispectra.schemas import Camera, CameraSensor
 from trispectra_models.crops import Sensor
 
@@ -11,12 +10,12 @@ router = keyed_router("Cameras")
 @router.get("/cameras", openapi_extra=needs("enrol", "search"))
 async def list_cameras(call: Call) -> list[Camera]:
     """List the cameras whose sensors have been declared."""
-    return await call.service.store.read_and_audit(call.caller, all_cameras)
+    return await call.service.cameras.all(call.caller)
 
 
 @router.put("/cameras/{camera:path}", openapi_extra=needs())
 async def declare_camera(call: Call, camera: NameInPath, sensor: CameraSensor) -> Camera:
     """Say how a camera shows heat. It applies to the crops that arrive from now on."""
-    return await call.service.store.write(
-        call.caller, declare, camera, Sensor(sensor.ti_polarity, sensor.ti_palette)
+    return await call.service.cameras.declare(
+        call.caller, camera, Sensor(sensor.ti_polarity, sensor.ti_palette)
     )

@@ -3,8 +3,6 @@
 from fastapi.responses import StreamingResponse
 
 from trispectra.api.routing import Call, Filtered, NameInPath, Paged, keyed_router, needs
-from trispectra.gallery import identities, sightings
-from trispectra.operations.export import export_identity
 from trispectra.schemas import Identity, IdentitySummary, MergeTarget, NamedIdentity, Page, Sighting
 
 router = keyed_router("Identities")
@@ -13,7 +11,7 @@ router = keyed_router("Identities")
 @router.get("/identities", openapi_extra=needs("search"))
 async def list_identities(call: Call, paging: Paged) -> Page[IdentitySummary]:
     """List identities, in the order of their first enrolment."""
-    return await call.service.store.read_and_audit(call.caller, identities.page, paging)
+    return await call.service.identities.page(call.caller, paging)
 
 
 @router.get("/identities/{identity:path}/timeline", openapi_extra=needs("search"))
@@ -21,9 +19,7 @@ async def timeline(
     call: Call, identity: NameInPath, within: Filtered, paging: Paged
 ) -> Page[Sighting]:
     """List an identity's sightings, in the order of their capture."""
-    return await call.service.store.read_and_audit(
-        call.caller, sightings.page, identity, within, paging
-    )
+    return await call.service.sightings.page(call.caller, within, paging, identity=identity)
 
 
 @router.get(
@@ -34,8 +30,7 @@ async def timeline(
 )
 async def export(call: Call, identity: NameInPath) -> StreamingResponse:
     """Download all that is held on an identity: sightings, crops, descriptors and audit entries."""
-    service = call.service
-    chunks = await export_identity(service.store, call.caller, identity, service.bundle.label)
+    chunks = await call.service.identities.export(call.caller, identity)
     headers = {"Content-Disposition": 'attachment; filename="identity.zip"'}
     return StreamingResponse(chunks, headers=headers, media_type="application/zip")
 
@@ -43,26 +38,22 @@ async def export(call: Call, identity: NameInPath) -> StreamingResponse:
 @router.post("/identities/{identity:path}/merge", openapi_extra=needs(errors=[409]))
 async def merge(call: Call, identity: NameInPath, target: MergeTarget) -> Identity:
     """Give all of this identity's sightings to another, and erase its name."""
-    return await call.service.store.write_and_scrub(
-        call.caller, identities.merge, identity, target.into
-    )
+    return await call.service.identities.merge(call.caller, identity, target.into)
 
 
 @router.get("/identities/{identity:path}", openapi_extra=needs("search"))
 async def get_identity(call: Call, identity: NameInPath) -> Identity:
     """Read one identity."""
-    return await call.service.store.read_and_audit(call.caller, identities.get, identity)
+    return await call.service.identities.get(call.caller, identity)
 
 
 @router.patch("/identities/{identity:path}", openapi_extra=needs(errors=[409]))
 async def rename(call: Call, identity: NameInPath, to: NamedIdentity) -> Identity:
     """Rename an identity. A name that is taken is refused: merge instead."""
-    return await call.service.store.write_and_scrub(
-        call.caller, identities.rename, identity, to.identity
-    )
+    return await call.service.identities.rename(call.caller, identity, to.identity)
 
 
 @router.delete("/identities/{identity:path}", status_code=204, openapi_extra=needs())
 async def erase_identity(call: Call, identity: NameInPath) -> None:
     """Erase an identity. Once this has answered, no file in the data folder holds any of it."""
-    await call.service.store.write_and_scrub(call.caller, identities.erase, identity)
+    await call.service.identities.erase(call.caller, identity)

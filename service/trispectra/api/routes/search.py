@@ -1,15 +1,21 @@
 """Searching, verifying and embedding."""
 
+from dataclasses import asdict
+
 from fastapi import Response
-from pydantic_core import to_json
+from pydantic import TypeAdapter
 
 from trispectra.api.forms import EmbedForm, QueryForm, VerifyForm
 from trispectra.api.routing import Call, keyed_router, needs
 from trispectra.domain.filters import Filter
+from trispectra.operations.searches import SearchResult
 from trispectra.schemas import Answer, Embedding, Verification
 from trispectra_models.errors import InputError
 
 router = keyed_router("Search")
+
+# A result has an `Answer`'s shape. Building the models would cost a twentieth of the whole request.
+_RESULT = TypeAdapter(SearchResult)
 
 
 @router.post(
@@ -23,22 +29,29 @@ async def query(call: Call) -> Response:
     Filters apply before the best `k` are chosen. The verdict speaks of the first match.
     """
     form, service = await QueryForm.read(call), call.service
-    upload = form.upload(service.cache.cameras, form.source_camera)
+    upload = form.upload(service.cameras, form.source_camera)
     if form.sighting is not None and upload.frames:
         raise InputError("sighting", "send either a sighting or crops, not both")
     within = Filter.parse(form.camera, form.since, form.until, service.settings.time_zone)
     by = upload if form.sighting is None else form.sighting
-    fields = await service.query(call.caller, by, form.k, within, form.false_match_rate)
-    # Building a model of each sighting would cost a twentieth of the whole request.
-    return Response(to_json(fields), media_type="application/json")
+    result = await service.searches.query(call.caller, by, form.k, within, form.false_match_rate)
+    return Response(_RESULT.dump_json(result), media_type="application/json")
 
 
 @router.post("/verify", openapi_extra=needs("search", errors=[404]) | VerifyForm.openapi())
 async def verify(call: Call) -> Verification:
     """Check crops against one identity, whoever else they may resemble."""
     form, service = await VerifyForm.read(call), call.service
-    upload = form.upload(service.cache.cameras, form.source_camera)
-    return await service.verify(call.caller, upload, form.identity, form.false_match_rate)
+    upload = form.upload(service.cameras, form.source_camera)
+    result = await service.searches.verify(
+        call.caller, upload, form.identity, form.false_match_rate
+    )
+    return Verification(
+        **asdict(result.matches[0]),
+        verdict=result.verdict,
+        modalities=result.modalities,
+        skipped=result.skipped,
+    )
 
 
 @router.post("/embed", openapi_extra=needs("enrol", "search") | EmbedForm.openapi())
@@ -48,7 +61,14 @@ async def embed(call: Call) -> Embedding:
     The dot product ranks embeddings that have the same `modalities` and `model`.
     """
     form, service = await EmbedForm.read(call), call.service
-    return await service.embed(call.caller, form.upload(service.cache.cameras, form.source_camera))
+    upload = form.upload(service.cameras, form.source_camera)
+    (modalities, vector), skipped = await service.searches.embed(call.caller, upload)
+    return Embedding(
+        embedding=vector.tolist(),
+        modalities=modalities,
+        model=service.bundle.label,
+        skipped=skipped,
+    )
 
 
 @router.post(
@@ -60,5 +80,5 @@ async def embed(call: Call) -> Embedding:
 async def preview(call: Call) -> Response:
     """See one whole file as the model would read it, such as a 16-bit TIFF. Nothing is stored."""
     form, service = await EmbedForm.read(call), call.service
-    jpeg = await service.preview(form.upload(service.cache.cameras, form.source_camera))
+    jpeg = await service.searches.preview(form.upload(service.cameras, form.source_camera))
     return Response(jpeg, media_type="image/jpeg")

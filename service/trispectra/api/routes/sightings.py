@@ -8,7 +8,6 @@ from trispectra.api.forms import EnrolForm
 from trispectra.api.routing import Call, Filtered, IdInPath, Paged, keyed_router, needs
 from trispectra.domain import limits
 from trispectra.domain.times import parse_time
-from trispectra.gallery import sightings
 from trispectra.gallery.enrolment import Labels, Receipt
 from trispectra.schemas import Enrolment, NamedIdentity, Page, Sighting
 from trispectra_models.errors import InputError
@@ -41,12 +40,13 @@ async def enrol(call: Call) -> Response:
     form, service = await EnrolForm.read(call), call.service
     zone = service.settings.time_zone
     moment = parse_time(form.captured_at, "captured_at", zone) if form.captured_at else None
-    enrolled, replayed = await service.enrol(
+    sighting, skipped, replayed = await service.sightings.enrol(
         call.caller,
-        form.upload(service.cache.cameras, form.camera),
+        form.upload(service.cameras, form.camera),
         Labels(form.identity, form.camera, moment, form.metadata or "{}"),
         _receipt(f"{call.caller.key_id} {key}", form) if key else None,
     )
+    enrolled = Enrolment(**vars(sighting), skipped=skipped)
     headers = {"Location": f"/gallery/{enrolled.id}"}
     if replayed:
         headers["Idempotent-Replayed"] = "true"
@@ -56,15 +56,13 @@ async def enrol(call: Call) -> Response:
 @router.get("/gallery", openapi_extra=needs("search"))
 async def list_sightings(call: Call, within: Filtered, paging: Paged) -> Page[Sighting]:
     """List sightings, in the order of their enrolment."""
-    return await call.service.store.read_and_audit(
-        call.caller, sightings.page, None, within, paging
-    )
+    return await call.service.sightings.page(call.caller, within, paging)
 
 
 @router.get("/gallery/{id}", openapi_extra=needs("search"))
 async def get_sighting(call: Call, sighting_id: IdInPath) -> Sighting:
     """Read one sighting."""
-    return await call.service.store.read_and_audit(call.caller, sightings.get, sighting_id)
+    return await call.service.sightings.get(call.caller, sighting_id)
 
 
 @router.get(
@@ -77,22 +75,20 @@ async def thumbnail(
     call: Call, sighting_id: IdInPath, modality: Modality | None = None
 ) -> Response:
     """Get a 96x192 JPEG of a sighting's first frame, by default in its first modality."""
-    jpeg = await call.service.thumbnail(call.caller, sighting_id, modality)
+    jpeg = await call.service.sightings.thumbnail(call.caller, sighting_id, modality)
     return Response(jpeg, media_type="image/jpeg")
 
 
 @router.patch("/gallery/{id}", openapi_extra=needs())
 async def move_sighting(call: Call, sighting_id: IdInPath, to: NamedIdentity) -> Sighting:
     """Move a sighting to another identity, which is made if it is new."""
-    return await call.service.store.write_and_scrub(
-        call.caller, sightings.move, sighting_id, to.identity
-    )
+    return await call.service.sightings.move(call.caller, sighting_id, to.identity)
 
 
 @router.delete("/gallery/{id}", status_code=204, openapi_extra=needs())
 async def erase_sighting(call: Call, sighting_id: IdInPath) -> None:
     """Erase a sighting, and its identity too if it was the last."""
-    await call.service.store.write_and_scrub(call.caller, sightings.erase, sighting_id)
+    await call.service.sightings.erase(call.caller, sighting_id)
 
 
 def _receipt(key: str, form: EnrolForm) -> Receipt:

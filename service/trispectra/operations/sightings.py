@@ -1,0 +1,71 @@
+"""What can be done with sightings."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from trispectra.access.callers import Caller
+from trispectra.domain.filters import Filter
+from trispectra.domain.paging import Paging
+from trispectra.domain.records import Page, Sighting, Skipped
+from trispectra.domain.times import now
+from trispectra.gallery import sightings
+from trispectra.gallery.enrolment import Labels, Receipt, enrol
+from trispectra.inference.decoding import Upload
+from trispectra.inference.pipeline import Pipeline
+from trispectra.operations.store import Store
+from trispectra.process.settings import Settings
+from trispectra_models.modalities import Modality
+
+_THUMBNAIL_SIZE = (192, 96)
+
+
+class EnrolmentResult(NamedTuple):
+    sighting: Sighting
+    skipped: list[Skipped]
+    replayed: bool
+    """Whether its receipt had stored it before."""
+
+
+@dataclass(frozen=True)
+class Sightings:
+    _store: Store
+    _pipeline: Pipeline
+    _settings: Settings
+
+    async def enrol(
+        self, caller: Caller, upload: Upload, labels: Labels, receipt: Receipt | None = None
+    ) -> EnrolmentResult:
+        descriptor, decoded = await self._pipeline.describe(upload)
+        files = decoded.files if self._settings.keep_crops else {}
+        sighting, replayed = await self._store.write(
+            caller, enrol, labels, descriptor, files, upload.sensor, receipt
+        )
+        return EnrolmentResult(sighting, decoded.skipped, replayed)
+
+    async def get(self, caller: Caller, sighting_id: int) -> Sighting:
+        return await self._store.read_and_audit(caller, sightings.get, sighting_id)
+
+    async def page(
+        self, caller: Caller, within: Filter, paging: Paging, *, identity: str | None = None
+    ) -> Page[Sighting]:
+        return await self._store.read_and_audit(caller, sightings.page, identity, within, paging)
+
+    async def thumbnail(self, caller: Caller, sighting_id: int, modality: Modality | None) -> bytes:
+        file, shown, sensor = await self._store.read_and_audit(
+            caller, sightings.first_crop, sighting_id, modality
+        )
+        return await self._pipeline.picture(file, shown, _THUMBNAIL_SIZE, sensor)
+
+    async def move(self, caller: Caller, sighting_id: int, identity: str) -> Sighting:
+        """It scrubs, because an identity that is left empty loses its name."""
+        return await self._store.write_and_scrub(caller, sightings.move, sighting_id, identity)
+
+    async def erase(self, caller: Caller, sighting_id: int) -> None:
+        await self._store.write_and_scrub(caller, sightings.erase, sighting_id)
+
+    async def expire(self) -> None:
+        """Erase what is older than the retention period, a few sightings at a time."""
+        if days := self._settings.retention_days:
+            before = now() - round(days * 86400e6)
+            while await self._store.write_and_scrub(Caller(), sightings.expire, before):
+                pass
