@@ -132,13 +132,9 @@ class Store:
         return [results[number] for number in range(len(jobs))], made
 
     def _catch_up(self) -> None:
-        news = self._log.read(self._connection.db)
-        try:
+        with self._log.reading(self._connection.db) as news:
             if news is None or news:
                 self._cache.follow(self._connection.db, news)
-        except BaseException:
-            self._log.forget()
-            raise
 
     def _scrub(self) -> bool | StoreError:
         try:

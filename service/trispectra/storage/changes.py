@@ -1,5 +1,6 @@
 """What a commit changed, and the log from which caches learn of it."""
 
+from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
 from typing import Protocol
 
@@ -41,16 +42,13 @@ class ChangeLog(Protocol):
 
     @property
     def may_be_behind(self) -> bool:
-        """Whether a request must wait for a `read` before it can trust what is in memory."""
+        """Whether a request must wait for a `reading` before it can trust what is in memory."""
 
     def publish(self, db: Connection, made: Changes) -> None:
         """Call this last in a transaction that holds the database's lock."""
 
     def note_commit(self, made: Changes) -> bool:
-        """Call this after the commit. True asks for a `read` before anyone is answered."""
+        """Call this after the commit. True asks for a `reading` before anyone is answered."""
 
-    def read(self, db: Connection) -> Changes | None:
-        """All that is new; None if everything must be loaded afresh."""
-
-    def forget(self) -> None:
-        """Make the next `read` give None."""
+    def reading(self, db: Connection) -> AbstractContextManager[Changes | None]:
+        """All that is new; None if all must be loaded afresh, as after a block that raised."""

@@ -166,21 +166,18 @@ class _ChangeTable:
         """The next request reads it from the table, as it would another replica's."""
         return False
 
-    def read(self, db: Connection) -> Changes | None:
+    @contextmanager
+    def reading(self, db: Connection) -> Iterator[Changes | None]:
         """None if the last entry that it read is gone or different.
 
         Then it was away too long, the database was restored, or a standby that lagged was promoted.
         """
         rows = db.execute(_SINCE, {"number": self._place[0]}).all() if self._place else []
-        if not rows or (rows[0].number, rows[0].token) != self._place:
-            latest = db.execute(_LATEST).one()
-            self._place = latest.number, latest.token
-            return None
-        news = Changes()
-        for row in rows[1:]:
-            news.absorb(Changes(**json.loads(row.content)))
-        self._place = rows[-1].number, rows[-1].token
-        return news
-
-    def forget(self) -> None:
-        self._place = None
+        news = None
+        if rows and (rows[0].number, rows[0].token) == self._place:
+            news = Changes()
+            for row in rows[1:]:
+                news.absorb(Changes(**json.loads(row.content)))
+        last, self._place = rows[-1] if news is not None else db.execute(_LATEST).one(), None
+        yield news
+        self._place = last.number, last.token

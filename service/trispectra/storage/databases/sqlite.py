@@ -127,12 +127,14 @@ class _OwnCommits:
         self._unread = made
         return bool(made)
 
-    def read(self, db: Connection) -> Changes | None:
-        unread, self._unread = self._unread, Changes()
-        return unread
-
-    def forget(self) -> None:
-        self._unread = None
+    @contextmanager
+    def reading(self, db: Connection) -> Iterator[Changes | None]:
+        unread = None
+        try:
+            yield self._unread
+            unread = Changes()
+        finally:
+            self._unread = unread
 
 
 def _find_bundle(folder: DataFolder, made_by: str) -> Bundle:
