@@ -2,7 +2,6 @@
 
 import asyncio
 import io
-from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from threading import Semaphore
 
@@ -13,7 +12,7 @@ from trispectra.inference.decoding import Decoded, Upload, decode
 from trispectra.process.batcher import Batcher
 from trispectra.process.metrics import Metrics
 from trispectra_models.crops import Sensor, read_crop
-from trispectra_models.embedder import Crops, Descriptor, Embedder
+from trispectra_models.embedder import Descriptor, Embedder
 from trispectra_models.errors import InputError
 from trispectra_models.modalities import Modality
 
@@ -47,19 +46,27 @@ class Pipeline:
         self._drawing.shutdown()
         self._batches.close()
 
-    def _describe(self, uploads: list[Upload]) -> list[tuple[Descriptor, Decoded]]:
+    def _describe(self, uploads: list[Upload]) -> list[tuple[Descriptor, Decoded] | InputError]:
         """One thread does both, while the crops are in its cache. On a GPU, threads take turns."""
+        outcomes: dict[int, tuple[Descriptor, Decoded] | InputError] = {}
+        decoded: dict[int, Decoded] = {}
         with self._decoding.time():
-            decoded = [decode(upload, self._embedder.bundle.manifest) for upload in uploads]
-        with self._turns, self._embedding.time():
-            descriptors = embed_finite(self._embedder, [each.crops for each in decoded])
-        return list(zip(descriptors, decoded, strict=True))
+            for number, upload in enumerate(uploads):
+                try:
+                    decoded[number] = decode(upload, self._embedder.bundle.manifest)
+                except InputError as error:
+                    outcomes[number] = error
+        if decoded:
+            with self._turns, self._embedding.time():
+                descriptors = self._embedder.embed([each.crops for each in decoded.values()])
+            for (number, own), descriptor in zip(decoded.items(), descriptors, strict=True):
+                outcomes[number] = overflow(descriptor) or (descriptor, own)
+        return [outcomes[number] for number in range(len(uploads))]
 
 
-def embed_finite(embedder: Embedder, sightings: Sequence[Crops]) -> list[Descriptor]:
-    descriptors = embedder.embed(sightings)
-    for modalities, vector in descriptors:
-        if not np.isfinite(vector).all():
-            cause = "the model overflowed on this crop"
-            raise InputError(", ".join(modalities), cause, code="not_finite")
-    return descriptors
+def overflow(descriptor: Descriptor) -> InputError | None:
+    """The error for a descriptor that is not finite, which must never be stored or searched by."""
+    if np.isfinite(descriptor.vector).all():
+        return None
+    cause = "the model overflowed on this crop"
+    return InputError(", ".join(descriptor.modalities), cause, code="not_finite")

@@ -16,7 +16,7 @@ from trispectra.gallery import stored
 from trispectra.gallery.connection import GalleryConnection
 from trispectra.inference.decoding import Upload, decode
 from trispectra.inference.devices import Device
-from trispectra.inference.pipeline import embed_finite
+from trispectra.inference.pipeline import overflow
 from trispectra.search.centring import keep_centred
 from trispectra.search.pgvector import vector_tables
 from trispectra.search.site import save_adaptation
@@ -94,20 +94,26 @@ def _embed(device: Device, batch: list[tuple[int, Seal, Upload]]) -> list[dict[s
         try:
             decoded.append(decode(upload, device.embedder.bundle.manifest).crops)
         except InputError as error:
-            raise ConflictError(
-                f"the new model cannot take sighting {sighting_id} ({error}); erase it, or choose "
-                "another model. The gallery is unchanged"
-            ) from None
+            raise _refusal(sighting_id, error) from None
+    made = device.embedder.embed(decoded)
+    for (sighting_id, _, _), descriptor in zip(batch, made, strict=True):
+        if fault := overflow(descriptor):
+            raise _refusal(sighting_id, fault)
     return [
         {
             "sighting_id": sighting_id,
             "modalities": set_name(descriptor.modalities),
             "descriptor": seal.encrypt(descriptors.pack(descriptor.vector)),
         }
-        for (sighting_id, seal, _), descriptor in zip(
-            batch, embed_finite(device.embedder, decoded), strict=True
-        )
+        for (sighting_id, seal, _), descriptor in zip(batch, made, strict=True)
     ]
+
+
+def _refusal(sighting_id: int, cause: InputError) -> ConflictError:
+    return ConflictError(
+        f"the new model cannot take sighting {sighting_id} ({cause}); erase it, or choose "
+        "another model. The gallery is unchanged"
+    )
 
 
 def _switch(connection: GalleryConnection, tx: Transaction, target: Bundle) -> int:

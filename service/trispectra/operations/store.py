@@ -5,16 +5,18 @@ import logging
 from collections.abc import Callable
 from typing import Any, Concatenate, NamedTuple, ParamSpec, TypeVar
 
+from sqlalchemy.exc import DBAPIError
+
 from trispectra.access import audit
 from trispectra.access.callers import Caller
-from trispectra.domain.errors import DatabaseAwayError, StoreError
+from trispectra.domain.errors import DamageError, DatabaseAwayError, StoreError
 from trispectra.gallery.connection import GalleryConnection
 from trispectra.operations.cache import GalleryCache
 from trispectra.process.batcher import Batcher
 from trispectra.process.metrics import Metrics
 from trispectra.search.centring import keep_centred
 from trispectra.storage.changes import Changes
-from trispectra.storage.transaction import Transaction
+from trispectra.storage.transaction import Event, Transaction
 
 logger = logging.getLogger(__name__)
 
@@ -115,21 +117,40 @@ class Store:
         return results
 
     def _run(self, jobs: list[Job]) -> tuple[list[Any], Changes]:
-        connection, made = self._connection, Changes()
+        connection, results = self._connection, dict[int, Any]()
+        events: list[tuple[Caller, Event]] = []
         with connection.reading() as db:
             if any(job.writes for job in jobs):
                 connection.database.lock(db)
             self._catch_up()
-            transactions = [Transaction(db, made) for _ in jobs]
+            whole = Transaction(db)
             # Reads go first, so that nothing that they cache can be rolled back.
-            order = sorted(range(len(jobs)), key=lambda number: jobs[number].writes)
-            results = {number: jobs[number].work(transactions[number]) for number in order}
-            if made.enrolled:
-                keep_centred(transactions[0], self._cache.scorer, made.enrolled)
-            done = zip(jobs, transactions, strict=True)
-            audit.record(db, [(job.caller, event) for job, tx in done for event in tx.events])
-            connection.publish(made, self._cache.scorer)
-        return [results[number] for number in range(len(jobs))], made
+            for number, job in sorted(enumerate(jobs), key=lambda each: each[1].writes):
+                results[number] = result = self._attempt(job, tx := Transaction(db))
+                if not isinstance(result, Exception):
+                    events += [(job.caller, event) for event in tx.events]
+                    if job.writes:
+                        whole.changes.absorb(tx.changes)
+            if whole.changes.enrolled:
+                keep_centred(whole, self._cache.scorer, whole.changes.enrolled)
+            audit.record(db, events)
+            connection.publish(whole.changes, self._cache.scorer)
+        return [results[number] for number in range(len(jobs))], whole.changes
+
+    def _attempt(self, job: Job, tx: Transaction) -> Any:
+        """The job's result or its error. One that fails is undone alone."""
+        if job.writes:
+            # The commit releases them all, which saves a round trip for each.
+            tx.db.exec_driver_sql("SAVEPOINT job")
+        try:
+            return job.work(tx)
+        except DBAPIError:
+            raise  # The database itself has failed, and may have ended the transaction.
+        except Exception as error:
+            if job.writes:
+                tx.db.exec_driver_sql("ROLLBACK TO SAVEPOINT job")
+            name = self._connection.database.name
+            return error.of(name) if isinstance(error, DamageError) else error
 
     def _catch_up(self) -> None:
         with self._log.reading(self._connection.db) as news:

@@ -18,8 +18,8 @@ Waiter = Future[Result] | asyncio.Future[Result]
 class Batcher(Generic[Item, Result]):
     """A free worker takes all that is waiting, up to `most` items, and never waits for more.
 
-    `work` must do nothing if it raises: the items are then tried one by one, so that only the one
-    at fault fails. It may also fail a single item by returning an exception in its place.
+    `work` fails a single item by returning an exception in its place. It raises only when it cannot
+    tell which item is at fault, and must then have done nothing: the items are tried one by one.
     """
 
     def __init__(
