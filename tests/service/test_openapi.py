@@ -1,13 +1,14 @@
 import json
 import subprocess
 import sys
+from functools import partial
 from pathlib import Path
 
 from PIL import Image
 from playwright.sync_api import expect
 
 from tests.figures import crop, encode
-from tests.serving import KEY
+from tests.serving import KEY, bearer
 from trispectra import schemas
 from trispectra.api.examples import EXAMPLES
 
@@ -60,14 +61,18 @@ def test_the_examples_fit_their_schemas():
         assert model.model_validate(example).model_dump(mode="json") == example
 
 
-def test_schemathesis_finds_no_server_error(api, tmp_path):
+def test_schemathesis_finds_no_server_error_and_no_undeclared_status(api, tmp_path):
     api.enrol_people(3)
     command = [
         Path(sys.executable).with_name("schemathesis"),
         "run",
         f"{api.base_url}/openapi.json",
     ]
-    options = ["--checks=not_a_server_error", "--phases=coverage,fuzzing", "--max-examples=20"]
+    options = [
+        "--checks=not_a_server_error,status_code_conformance",
+        "--phases=coverage,fuzzing",
+        "--max-examples=20",
+    ]
     result = subprocess.run(
         [*command, *options, "--seed=0", "--header", f"Authorization: Bearer {KEY}"],
         cwd=tmp_path,
@@ -84,3 +89,24 @@ def test_a_querys_reply_is_exactly_its_schema(api):
     answer = schemas.Answer.model_validate_json(reply.text)
     assert (len(answer.matches), len(answer.skipped)) == (1, 1)
     assert answer.model_dump_json() == reply.text
+
+
+def test_an_operation_declares_the_errors_that_it_gives_and_no_others(api):
+    roles = {
+        role: api.ok("POST", "/keys", json={"name": role, "roles": [role]})
+        for role in ["enrol", "search"]
+    }
+    for pattern, operations in api.ok("GET", "/openapi.json")["paths"].items():
+        path = pattern.format(id=999, identity="nobody", camera="gate")
+        for method, operation in operations.items():
+            content = operation.get("requestBody", {}).get("content", {})
+            body = content.get("application/json", {}).get("example")
+            send = partial(api.request, method, path, json=body)
+            given = {send(headers=bearer(each["key"])).status_code for each in roles.values()}
+            given |= {send().status_code, send(headers=bearer("unknown")).status_code}
+            if content:
+                given.add(api.request(method, path, json="x" * 20_000).status_code)
+            declared = set(map(int, operation["responses"]))
+            assert given <= declared, (method, pattern)
+            certain = {401, 403, 415} | ({404} if pattern != path else set())
+            assert declared & certain <= given, (method, pattern)

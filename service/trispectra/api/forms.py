@@ -6,7 +6,7 @@ from typing import Annotated, Any, Self, get_origin
 from fastapi import Request
 from pydantic import BaseModel, Field, ValidationError
 
-from trispectra.api.multipart import read_parts
+from trispectra.api.multipart import FORM_ERRORS, read_parts
 from trispectra.api.problems import input_error
 from trispectra.domain import limits
 from trispectra.domain.fields import BoxText, Id, MetadataText, Name
@@ -92,9 +92,8 @@ class CropForm(BaseModel):
         required = schema.get("required", [])
         ordered = {name: fields[name] for name in (*required, *fields)}
         form = {"type": "object", "properties": ordered, "required": required}
-        return {
-            "requestBody": {"required": True, "content": {"multipart/form-data": {"schema": form}}}
-        }
+        content = {"multipart/form-data": {"schema": form}}
+        return {"requestBody": {"required": True, "content": content, "x-errors": FORM_ERRORS}}
 
     @classmethod
     @cache

@@ -13,6 +13,10 @@ from trispectra.domain import limits
 from trispectra_models.errors import InputError
 from trispectra_models.modalities import MODALITIES
 
+BODY_ERRORS = 400, 408, 413
+"""The statuses that reading any body can give."""
+FORM_ERRORS = *BODY_ERRORS, 415
+
 _GLANCE_SECONDS = 0.05
 _NAME_SHOWN = 50
 

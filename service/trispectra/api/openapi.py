@@ -1,4 +1,4 @@
-"""Completing the OpenAPI document: each operation's example and its errors."""
+"""Completing the OpenAPI document: each operation's example, and the errors that it declares."""
 
 import json
 from http import HTTPStatus
@@ -36,7 +36,8 @@ def complete(document: dict[str, Any]) -> dict[str, Any]:
             for content in (each for body in bodies for each in body.get("content", {}).values()):
                 if example := _example(content.get("schema", {})):
                     content["example"] = example
-            operation["responses"] |= {str(n): _error(n) for n in _statuses(path, operation)}
+            errors = {*operation.pop("x-errors", ()), *bodies[0].pop("x-errors", ())}
+            operation["responses"] |= {str(status): _error(status) for status in sorted(errors)}
             operation["description"] += f"\n\n```sh\n{_curl(method, path, operation)}\n```"
     return document
 
@@ -45,18 +46,6 @@ def _example(schema: dict[str, Any]) -> Any:
     if "items" in schema:
         return [_example(schema["items"])]
     return EXAMPLES.get(schema.get("$ref", "").rpartition("/")[2])
-
-
-def _statuses(path: str, operation: dict[str, Any]) -> list[int]:
-    """Those that follow from its shape, and those that its route declares."""
-    statuses = set(operation.pop("x-errors", ()))
-    if roles := operation.get("x-roles"):
-        statuses |= {401, 422, 503, 507} | (set() if {"enrol", "search"} <= set(roles) else {403})
-    if "{id" in path:
-        statuses.add(404)
-    if body := operation.get("requestBody"):
-        statuses |= {400, 408, 413} | ({415} if "multipart/form-data" in body["content"] else set())
-    return sorted(statuses)
 
 
 def _error(status: int) -> dict[str, Any]:

@@ -63,9 +63,12 @@ def keyed_router(tag: str) -> APIRouter:
 def needs(*roles: Role, errors: Sequence[int] = ()) -> dict[str, Any]:
     """The `openapi_extra` of a route that `roles`, and always admin, may call.
 
-    `errors` are the statuses that it can give beyond those that its shape implies.
+    `errors` are the statuses that it can give beyond those of every keyed route.
     """
-    return {"x-roles": [*roles, "admin"], "security": [{"key": []}], "x-errors": errors}
+    statuses = {401, 422, 503, 507, *errors}
+    if not {"enrol", "search"} <= set(roles):
+        statuses.add(403)
+    return {"x-roles": [*roles, "admin"], "security": [{"key": []}], "x-errors": sorted(statuses)}
 
 
 def _decoded(segment: str) -> str:

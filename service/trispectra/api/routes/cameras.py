@@ -1,5 +1,6 @@
 """Declaring cameras' thermal sensors."""
 
+from trispectra.api.multipart import BODY_ERRORS
 from trispectra.api.routing import Call, NameInPath, keyed_router, needs
 from trispectra.schemas import Camera, CameraSensor
 from trispectra_models.crops import Sensor
@@ -13,7 +14,7 @@ async def list_cameras(call: Call) -> list[Camera]:
     return await call.service.cameras.all(call.caller)
 
 
-@router.put("/cameras/{camera:path}", openapi_extra=needs())
+@router.put("/cameras/{camera:path}", openapi_extra=needs(errors=BODY_ERRORS))
 async def declare_camera(call: Call, camera: NameInPath, sensor: CameraSensor) -> Camera:
     """Say how a camera shows heat. It applies to the crops that arrive from now on."""
     return await call.service.cameras.declare(

@@ -2,6 +2,7 @@
 
 from fastapi.responses import StreamingResponse
 
+from trispectra.api.multipart import BODY_ERRORS
 from trispectra.api.routing import Call, Filtered, NameInPath, Paged, keyed_router, needs
 from trispectra.schemas import Identity, IdentitySummary, MergeTarget, NamedIdentity, Page, Sighting
 
@@ -14,7 +15,7 @@ async def list_identities(call: Call, paging: Paged) -> Page[IdentitySummary]:
     return await call.service.identities.page(call.caller, paging)
 
 
-@router.get("/identities/{identity:path}/timeline", openapi_extra=needs("search"))
+@router.get("/identities/{identity:path}/timeline", openapi_extra=needs("search", errors=[404]))
 async def timeline(
     call: Call, identity: NameInPath, within: Filtered, paging: Paged
 ) -> Page[Sighting]:
@@ -26,7 +27,7 @@ async def timeline(
     "/identities/{identity:path}/export",
     response_class=StreamingResponse,
     responses={200: {"content": {"application/zip": {}}}},
-    openapi_extra=needs(),
+    openapi_extra=needs(errors=[404]),
 )
 async def export(call: Call, identity: NameInPath) -> StreamingResponse:
     """Download all that is held on an identity: sightings, crops, descriptors and audit entries."""
@@ -35,25 +36,27 @@ async def export(call: Call, identity: NameInPath) -> StreamingResponse:
     return StreamingResponse(chunks, headers=headers, media_type="application/zip")
 
 
-@router.post("/identities/{identity:path}/merge", openapi_extra=needs(errors=[409]))
+@router.post(
+    "/identities/{identity:path}/merge", openapi_extra=needs(errors=[404, 409, *BODY_ERRORS])
+)
 async def merge(call: Call, identity: NameInPath, target: MergeTarget) -> Identity:
     """Give all of this identity's sightings to another, and erase its name."""
     return await call.service.identities.merge(call.caller, identity, target.into)
 
 
-@router.get("/identities/{identity:path}", openapi_extra=needs("search"))
+@router.get("/identities/{identity:path}", openapi_extra=needs("search", errors=[404]))
 async def get_identity(call: Call, identity: NameInPath) -> Identity:
     """Read one identity."""
     return await call.service.identities.get(call.caller, identity)
 
 
-@router.patch("/identities/{identity:path}", openapi_extra=needs(errors=[409]))
+@router.patch("/identities/{identity:path}", openapi_extra=needs(errors=[404, 409, *BODY_ERRORS]))
 async def rename(call: Call, identity: NameInPath, to: NamedIdentity) -> Identity:
     """Rename an identity. A name that is taken is refused: merge instead."""
     return await call.service.identities.rename(call.caller, identity, to.identity)
 
 
-@router.delete("/identities/{identity:path}", status_code=204, openapi_extra=needs())
+@router.delete("/identities/{identity:path}", status_code=204, openapi_extra=needs(errors=[404]))
 async def erase_identity(call: Call, identity: NameInPath) -> None:
     """Erase an identity. Once this has answered, no file in the data folder holds any of it."""
     await call.service.identities.erase(call.caller, identity)

@@ -5,6 +5,7 @@ import hashlib
 from fastapi import Response
 
 from trispectra.api.forms import EnrolForm
+from trispectra.api.multipart import BODY_ERRORS
 from trispectra.api.routing import Call, Filtered, IdInPath, Paged, keyed_router, needs
 from trispectra.domain import limits
 from trispectra.domain.times import parse_time
@@ -59,7 +60,7 @@ async def list_sightings(call: Call, within: Filtered, paging: Paged) -> Page[Si
     return await call.service.sightings.page(call.caller, within, paging)
 
 
-@router.get("/gallery/{id}", openapi_extra=needs("search"))
+@router.get("/gallery/{id}", openapi_extra=needs("search", errors=[404]))
 async def get_sighting(call: Call, sighting_id: IdInPath) -> Sighting:
     """Read one sighting."""
     return await call.service.sightings.get(call.caller, sighting_id)
@@ -69,7 +70,7 @@ async def get_sighting(call: Call, sighting_id: IdInPath) -> Sighting:
     "/gallery/{id}/thumbnail",
     response_class=Response,
     responses={200: {"content": {"image/jpeg": {}}}},
-    openapi_extra=needs("search"),
+    openapi_extra=needs("search", errors=[404]),
 )
 async def thumbnail(
     call: Call, sighting_id: IdInPath, modality: Modality | None = None
@@ -79,13 +80,13 @@ async def thumbnail(
     return Response(jpeg, media_type="image/jpeg")
 
 
-@router.patch("/gallery/{id}", openapi_extra=needs())
+@router.patch("/gallery/{id}", openapi_extra=needs(errors=[404, *BODY_ERRORS]))
 async def move_sighting(call: Call, sighting_id: IdInPath, to: NamedIdentity) -> Sighting:
     """Move a sighting to another identity, which is made if it is new."""
     return await call.service.sightings.move(call.caller, sighting_id, to.identity)
 
 
-@router.delete("/gallery/{id}", status_code=204, openapi_extra=needs())
+@router.delete("/gallery/{id}", status_code=204, openapi_extra=needs(errors=[404]))
 async def erase_sighting(call: Call, sighting_id: IdInPath) -> None:
     """Erase a sighting, and its identity too if it was the last."""
     await call.service.sightings.erase(call.caller, sighting_id)
