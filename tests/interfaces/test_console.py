@@ -1,10 +1,15 @@
 """The console, in real Chromium."""
 
+import re
+from graphlib import TopologicalSorter
+from pathlib import Path
+
 import numpy as np
 import pytest
 from PIL import Image
 from playwright.sync_api import expect
 
+import trispectra
 from tests.figures import crop, crops, draw, encode
 from tests.serving import KEY
 
@@ -181,3 +186,9 @@ def test_a_role_sees_only_what_it_may_do_and_is_signed_out_when_revoked(page, ap
     api.ok("DELETE", f"/keys/{key['id']}")
     page.evaluate("location.hash = 'status'")
     expect(page.get_by_role("alert")).to_contain_text("no longer accepted")
+
+
+def test_the_consoles_modules_import_one_way():
+    scripts = (Path(trispectra.__file__).parent / "console").glob("*.js")
+    imports = {each.name: re.findall(r'from "\./(.*)"', each.read_text()) for each in scripts}
+    assert list(TopologicalSorter(imports).static_order())[-1] == "main.js"

@@ -2,7 +2,7 @@
 
 import { call, may } from "./api.js";
 import { ask, failure, field, fill, h, onSubmit, person, toast } from "./dom.js";
-import { identityLink } from "./identities.js";
+import { identityLink } from "./links.js";
 import { Slots } from "./slots.js";
 
 const details = (name) => [

@@ -2,20 +2,8 @@
 
 import { call, download, may, segment, thumbnail } from "./api.js";
 import { ask, button, count, empty, failure, field, fill, h, onSubmit, paged, person, tags, toast, when } from "./dom.js";
-import { filters, withCameras } from "./search.js";
-
-// The address holds a token, so that no name enters the browser's history.
-const names = new Map(), tokens = new Map();
-
-function address(name) {
-  if (!tokens.has(name)) {
-    tokens.set(name, Math.random().toString(36).slice(2));
-    names.set(tokens.get(name), name);
-  }
-  return `#identities/${tokens.get(name)}`;
-}
-
-export const identityLink = (name) => h("a", { href: address(name) }, person(name));
+import { filters, withCameras } from "./filters.js";
+import { address, nameOf } from "./links.js";
 
 function open(name) {
   const target = name === undefined ? "#identities" : address(name);
@@ -23,7 +11,7 @@ function open(name) {
   else location.hash = target;
 }
 
-export const identitiesPage = (token) => (names.has(token) ? timeline(names.get(token)) : list());
+export const identitiesPage = (token) => (nameOf(token) === undefined ? list() : timeline(nameOf(token)));
 
 function list() {
   const card = (each) => h("li", {}, h("a.card.tile", { href: address(each.identity) }, thumbnail(each.latest_sighting),

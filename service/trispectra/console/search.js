@@ -1,24 +1,13 @@
 // The search page: the query on one side, and the ranked identities beside it.
 
 import { call, may, thumbnail } from "./api.js";
-import { button, choice, empty, failure, field, fill, h, onSubmit, person, tags, values, when } from "./dom.js";
+import { button, choice, empty, failure, fill, h, onSubmit, person, tags, values, when } from "./dom.js";
 import { confirmInto } from "./enrol.js";
-import { identityLink } from "./identities.js";
+import { filters, withCameras } from "./filters.js";
+import { identityLink } from "./links.js";
 import { Slots } from "./slots.js";
 
 const RATES = [["0.01", "Usual: 1 stranger in 100"], ["0.001", "Strict: 1 in 1,000"], ["0.05", "Loose: 1 in 20"]];
-
-export const filters = () => [
-  field("Cameras", "camera", { placeholder: "All, or gate, yard" }),
-  field("From", "since", { type: "datetime-local" }),
-  field("Until", "until", { type: "datetime-local" }),
-];
-
-/** Commas part cameras, but may also be in one's name, so the whole text is asked for too. */
-export function withCameras(given) {
-  const named = given.camera ? [given.camera, ...given.camera.split(",")] : [];
-  return { ...given, camera: [...new Set(named.map((each) => each.trim()).filter(Boolean))] };
-}
 
 function verdict(answer, crops) {
   const skipped = answer.skipped.map((each) => h("p", {}, `Left out ${each.modality.toUpperCase()}: ${each.detail}.`));
