@@ -3,7 +3,6 @@
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import product
 from statistics import fmean
 from typing import NamedTuple, Self
 
@@ -12,10 +11,11 @@ import numpy as np
 from trispectra.search.candidates import Mask, Numbers
 from trispectra.search.verdict import RUNNERS_UP, USUAL_RATE, excess, leader
 from trispectra_models.adaptation import Sample
+from trispectra_models.brute_force import Descriptors, compare, judge_rows, score
 from trispectra_models.calibration import Pair, pair_name
 from trispectra_models.layout import Floats
-from trispectra_models.metrics import Outcome, judge
-from trispectra_models.modalities import MODALITY_SETS, ModalitySet
+from trispectra_models.metrics import Outcome
+from trispectra_models.modalities import ModalitySet
 from trispectra_models.scorer import Scorer
 
 _QUERIES = 600
@@ -25,36 +25,24 @@ _DRAWS = 3000
 
 @dataclass(frozen=True)
 class Labelled:
-    """Sightings in the order of their modality sets."""
+    """Sightings, with whose they are and which camera saw them."""
 
-    vectors: dict[ModalitySet, Floats]
-    sets: Numbers
-    """Places in `MODALITY_SETS`."""
+    descriptors: Descriptors
     identities: Numbers
     cameras: Numbers
 
     @classmethod
     def of(cls, found: Mapping[ModalitySet, tuple[Sample, Sequence[str | None]]]) -> Self:
-        rows = [
-            (MODALITY_SETS.index(each), identity, camera or "")
-            for each, (sample, cameras) in found.items()
-            for identity, camera in zip(sample.identities, cameras, strict=True)
-        ]
-        sets, identities, cameras = (np.array([row[n] for row in rows]) for n in range(3))
-        vectors = {each: sample.vectors for each, (sample, _) in found.items()}
-        return cls(vectors, sets, identities, np.unique(cameras, return_inverse=True)[1])
-
-    def where(self, modalities: ModalitySet) -> Mask:
-        mask: Mask = self.sets == MODALITY_SETS.index(modalities)
-        return mask
+        listed = [(each, row) for each, (sample, _) in found.items() for row in sample.vectors]
+        identities = np.array([each for sample, _ in found.values() for each in sample.identities])
+        cameras = [each or "" for _, own in found.values() for each in own]
+        return cls(Descriptors.of(listed), identities, np.unique(cameras, return_inverse=True)[1])
 
     def part(self, kept: Mask) -> "Labelled":
-        vectors = {each: own[kept[self.where(each)]] for each, own in self.vectors.items()}
-        held = {each: own for each, own in vectors.items() if len(own)}
-        return Labelled(held, self.sets[kept], self.identities[kept], self.cameras[kept])
+        return Labelled(self.descriptors.part(kept), self.identities[kept], self.cameras[kept])
 
     def samples(self) -> dict[ModalitySet, Sample]:
-        return {m: Sample(own, self.identities[self.where(m)]) for m, own in self.vectors.items()}
+        return self.descriptors.samples(self.identities)
 
 
 class Rates(NamedTuple):
@@ -76,14 +64,10 @@ class Trial:
         self.scorer, self._gallery = scorer, gallery
         count = len(gallery.identities)
         self._asking = np.sort(np.random.default_rng(0).permutation(count)[:_QUERIES])
-        adapted = {each: scorer.adapt(own, each) for each, own in gallery.vectors.items()}
-        self._cosines = np.full((len(self._asking), count), -np.inf, np.float32)
-        self._scores = self._cosines.copy()
-        for query, enrolled, cells in self._pairs():
-            asks = np.isin(np.flatnonzero(gallery.where(query)), self._asking)
-            cosines = scorer.cosines(adapted[query][asks], query, adapted[enrolled], enrolled)
-            gain, offset = scorer.rescaling(query, enrolled)
-            self._cosines[cells], self._scores[cells] = cosines, gain * cosines + offset
+        adapted = gallery.descriptors.adapted(scorer)
+        self._sides = adapted.part(np.isin(np.arange(count), self._asking)), adapted
+        self._sets = {n: each for each, own in adapted.positions.items() for n in own.tolist()}
+        self._scores = score(scorer, *self._sides)
         self._same = gallery.identities[self._asking, None] == gallery.identities
         # A person's own camera is too easy, and counts only for those whom no other has seen.
         elsewhere = self._same & (gallery.cameras[self._asking, None] != gallery.cameras)
@@ -94,8 +78,8 @@ class Trial:
     @cached_property
     def _judged(self) -> dict[int, list[Outcome]]:
         judged: dict[int, list[Outcome]] = {}
-        for row, scores, true in zip(self._asking, self._scores, self._true, strict=True):
-            if outcome := judge(scores[scores > -np.inf], true[scores > -np.inf]):
+        for row, outcome in zip(self._asking, judge_rows(self._scores, self._true), strict=True):
+            if outcome:
                 judged.setdefault(int(self._gallery.identities[row]), []).append(outcome)
         return judged
 
@@ -109,8 +93,7 @@ class Trial:
 
     def cosines(self) -> Iterator[tuple[str, Floats, Floats]]:
         """For each pair of sets: its name, and its cosines of one person and of strangers."""
-        for query, enrolled, cells in self._pairs():
-            own = self._cosines[cells]
+        for query, enrolled, cells, own in compare(self.scorer.layout, *self._sides):
             yield pair_name(query, enrolled), own[self._true[cells]], own[~self._same[cells]]
 
     def with_thresholds(self, pairs: dict[str, Pair], margin: float) -> Scorer:
@@ -122,14 +105,14 @@ class Trial:
 
         A known person whom a stranger outranks gets minus infinity.
         """
-        rng, results, sets = np.random.default_rng(0), [], self._gallery.sets
+        rng, results, sets = np.random.default_rng(0), [], self._sets
         for row, (columns, own) in enumerate(self._leaders):
-            query, others = MODALITY_SETS[sets[self._asking[row]]], np.flatnonzero(~own)
+            query, others = sets[self._asking[row]], np.flatnonzero(~own)
             for _ in range(_DRAWS // len(self._asking) if strangers else 1):
                 drawn = np.r_[rng.permutation(others)[:strangers], np.flatnonzero(own & known)]
                 places = np.sort(drawn)[: RUNNERS_UP + 1]
                 leaders = [
-                    leader(scorer, query, MODALITY_SETS[sets[n]], float(self._cosines[row, n]))
+                    leader(scorer, query, sets[n], float(self._cosines[row, n]))
                     for n in columns[places]
                 ]
                 if leaders:
@@ -147,15 +130,12 @@ class Trial:
             leaders.append((best, same[best]))
         return leaders
 
-    def _pairs(self) -> Iterator[tuple[ModalitySet, ModalitySet, tuple[Numbers, ...]]]:
-        for query, enrolled in product(self._gallery.vectors, repeat=2):
-            if self.scorer.layout.compared(query, enrolled):
-                rows = self._gallery.where(query)[self._asking]
-                yield (
-                    query,
-                    enrolled,
-                    np.ix_(*map(np.flatnonzero, (rows, self._gallery.where(enrolled)))),
-                )
+    @cached_property
+    def _cosines(self) -> Floats:
+        cosines = np.empty_like(self._scores)
+        for each in compare(self.scorer.layout, *self._sides):
+            cosines[each.cells] = each.cosines
+        return cosines
 
 
 def fit_thresholds(trials: Sequence[Trial]) -> tuple[dict[str, Pair], float]:
