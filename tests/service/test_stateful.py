@@ -2,7 +2,7 @@
 
 from contextlib import ExitStack
 from functools import cache, partial
-from itertools import count
+from itertools import count, islice
 
 import numpy as np
 import pytest
@@ -16,14 +16,16 @@ from trispectra.search.faiss.index import LocalIndex, Sizes
 from trispectra_models.modalities import MODALITY_SETS
 
 crops = cache(figures.crops)
-names, cameras, times = st.sampled_from("abcde"), st.sampled_from("xyz"), st.integers(1, 6)
+names = st.sampled_from(["a", "b", "c", "crowd 100", "crowd 101"])
+cameras, times = st.sampled_from("xyz"), st.integers(1, 6)
 people, sets = st.integers(0, 5), st.sampled_from(MODALITY_SETS)
 
 
 class Gallery(RuleBasedStateMachine):
-    def __init__(self, start):
+    def __init__(self, start, centrings):
         super().__init__()
         self.start, self.stack, self.model = start, ExitStack(), {}
+        self.centrings, self.strangers = centrings, count(100)
         self.restart()
 
     def teardown(self):
@@ -41,6 +43,13 @@ class Gallery(RuleBasedStateMachine):
             stored = self.api.enrol(name, files, camera=camera, captured_at=time)
             self.model[stored["id"]] = [name, modalities, self.api.embed(files), camera, time]
 
+    @rule(size=st.integers(4, 14), modalities=sets, camera=cameras)
+    def enrol_a_crowd(self, size, modalities, camera):
+        """A dozen identities start the centring, and each further quarter moves the centres."""
+        crowd = islice(self.strangers, size)
+        self.enrol([(f"crowd {n}", n, modalities, camera, 1 + n % 6) for n in crowd])
+        self.search(0, modalities, 6, set(), 1)
+
     @precondition(lambda self: self.model)
     @rule(data=st.data(), target_name=st.none() | names)
     def erase_or_move_a_sighting(self, data, target_name):
@@ -54,35 +63,38 @@ class Gallery(RuleBasedStateMachine):
 
     @rule(name=names)
     def erase_an_identity(self, name):
-        kept = {n: held for n, held in self.model.items() if held[0] != name}
+        kept = {n: entry for n, entry in self.model.items() if entry[0] != name}
         assert self.api.delete(f"/identities/{name}").is_success == (kept != self.model)
         self.model = kept
 
     @rule(name=names, into=names)
     def merge(self, name, into):
-        possible = name != into and {name, into} <= {held[0] for held in self.model.values()}
+        possible = name != into and {name, into} <= {entry[0] for entry in self.model.values()}
         assert (
             self.api.post(f"/identities/{name}/merge", json={"into": into}).is_success == possible
         )
-        for held in self.model.values():
-            if possible and held[0] == name:
-                held[0] = into
+        for entry in self.model.values():
+            if possible and entry[0] == name:
+                entry[0] = into
 
     @rule(person=people, query=sets, k=st.integers(1, 6), seen=st.sets(cameras), since=times)
     def search(self, person, query, k, seen, since):
-        scorer, files = self.api.service.cache.scorer, crops(person, query, 1)
-        vector, best = np.float32(self.api.embed(files)), {}
+        files, best = crops(person, query, 1), {}
+        embedding, scorer = np.float32(self.api.embed(files)), self.api.service.cache.scorer
+        vector = scorer.adapt(embedding, query)
+        self.centrings.add(str(scorer.adaptation.centres))
         for name, enrolled, stored, camera, time in self.model.values():
             if time >= since and (not seen or camera in seen):
                 gain, offset = scorer.rescaling(query, enrolled)
-                score = gain * scorer.layout.probes(vector, query, enrolled) @ stored + offset
+                adapted = scorer.adapt(np.float32(np.float16(stored)), enrolled)
+                score = gain * scorer.cosines(vector, query, adapted, enrolled) + offset
                 best[name] = max(min(score, 1), best.get(name, -1))
         matches = self.api.ask(files, k=k, camera=sorted(seen), since=since)["matches"]
         scores = [match["score"] for match in matches]
         assert scores == pytest.approx(sorted(best.values(), reverse=True)[:k], abs=3e-3)
         assert scores == pytest.approx([best[match["identity"]] for match in matches], abs=3e-3)
         listed = {each["id"]: each["identity"] for each in self.api.pages("/gallery")}
-        assert listed == {n: held[0] for n, held in self.model.items()}
+        assert listed == {n: entry[0] for n, entry in self.model.items()}
 
 
 @pytest.mark.contract
@@ -91,8 +103,9 @@ def test_any_history_equals_brute_force(tmp_path, device, store, monkeypatch):
     monkeypatch.setattr(
         "trispectra.operations.service.LocalIndex", partial(LocalIndex, sizes=small)
     )
-    folders = (tmp_path / str(n) for n in count())
+    folders, centrings = (tmp_path / str(n) for n in count()), set()
     run_state_machine_as_test(
-        lambda: Gallery(partial(in_thread, next(folders), device=device, **store())),
+        lambda: Gallery(partial(in_thread, next(folders), device=device, **store()), centrings),
         settings=settings(max_examples=6, stateful_step_count=30),
     )
+    assert len(centrings) > 3, "the histories must search both before and after centres move"
