@@ -1,0 +1,55 @@
+"""Galleries and a bundle that the first release wrote open whole, and answer as they did."""
+
+import gzip
+import json
+import shutil
+from pathlib import Path
+
+import pytest
+
+from tests.postgres import execute
+from tests.released.questions import ask, files
+from tests.serving import run_command
+from trispectra_models.bundle import SHIPPED, Bundle
+
+RELEASED = Path(__file__).parents[1] / "released"
+
+pytestmark = pytest.mark.contract
+
+
+@pytest.fixture
+def recorded(data, place):
+    """Puts the released gallery in the store, and gives what was recorded of it."""
+    if url := place.get("database_url"):
+        execute(url, gzip.decompress((RELEASED / "postgresql.sql.gz").read_bytes()).decode())
+    else:
+        shutil.copytree(RELEASED / "data", data)
+    return json.loads((RELEASED / f"{'postgresql' if url else 'sqlite'}.json").read_text())
+
+
+def assert_as_before(now, before, path="answers"):
+    """A reply may gain fields, and another processor may round a score differently."""
+    if isinstance(before, dict):
+        for name, value in before.items():
+            assert_as_before(now[name], value, f"{path}/{name}")
+    elif isinstance(before, list):
+        assert len(now) == len(before), path
+        for number, pair in enumerate(zip(now, before, strict=True)):
+            assert_as_before(*pair, f"{path}/{number}")
+    else:
+        assert now == (pytest.approx(before, abs=2e-3) if type(before) is float else before), path
+
+
+def test_a_released_gallery_answers_as_it_did(recorded, serve):
+    with serve() as api:
+        assert_as_before(ask(api, recorded["secrets"]), recorded["answers"])
+
+
+def test_a_released_gallery_moves_to_todays_model(recorded, serve, data, place):
+    result = run_command("reembed", data=data, **place)
+    assert result.returncode == 0, result.stderr
+    with serve() as api:
+        assert api.ok("GET", "/readyz")["model"] == Bundle.open(SHIPPED).label
+        assert_as_before(api.pages("/gallery"), recorded["answers"]["sightings"])
+        best = api.ask(files("ni"))["matches"][0]
+        assert (best["identity"], best["score"]) == ("p3", pytest.approx(1, abs=0.01))
