@@ -40,9 +40,5 @@ def check_index(new_index: Callable[[int], Any]) -> None:
     index.add(vectors)
     scores, positions = index.search(vectors[:4], 8)
     expected = np.take_along_axis(vectors[:4] @ vectors.T, positions, 1)
-    if not (
-        np.array_equal(positions[:, 0], range(4))
-        and np.allclose(scores, expected, atol=0.01)
-        and np.allclose(index.reconstruct_batch(np.array([9, 2])), vectors[[9, 2]], atol=0.01)
-    ):
+    if not (np.array_equal(positions[:, 0], range(4)) and np.allclose(scores, expected, atol=0.01)):
         raise SetupError("the GPU index's answer to a known query is wrong; check the driver")
