@@ -21,6 +21,8 @@ class Block(BaseModel):
     size: PositiveInt
     needs: ModalitySet = ()
     """A sighting has the block if it has all of these. A block that needs none is *shared*."""
+    prefers: ModalitySet = ()
+    """What a shared block is about. In a sighting without these, it is a guess from the others."""
 
 
 class Layout:
@@ -56,7 +58,10 @@ class Layout:
         common = [block for block in self.blocks_of(query) if block in self.blocks_of(enrolled)]
         # A shared block mixes all that was sent, so between unlike sets it differs even for the
         # very same crop. It yields to the blocks that both sides made from the same modalities.
-        own = [block for block in common if block.needs]
+        both = set(query) & set(enrolled)
+        own = [
+            each for each in common if each.needs or (each.prefers and both >= set(each.prefers))
+        ]
         return own if own and query != enrolled else common
 
     def descriptors(self, output: Floats, modalities: ModalitySet) -> Floats:

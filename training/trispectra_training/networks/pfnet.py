@@ -10,7 +10,7 @@ from trispectra_training.batches import Batch
 from trispectra_training.hardware import full_precision
 from trispectra_training.losses.identity import IdentityLoss
 from trispectra_training.losses.triplet import batch_hard_triplet
-from trispectra_training.networks.backbones import Backbone
+from trispectra_training.networks.backbones import build_backbone
 from trispectra_training.networks.network import Network
 from trispectra_training.networks.parts import PartHeads
 from trispectra_training.networks.stream import Stream
@@ -25,7 +25,7 @@ class PFNet(Network):
         transfer = settings.transfer and len(settings.modalities) > 1
         streams: dict[str, Stream] = {
             modality: Stream(
-                Backbone(settings),
+                build_backbone(settings),
                 settings.parts,
                 attention=settings.attention,
                 transfer=Transfer(modality) if transfer else None,
@@ -39,7 +39,9 @@ class PFNet(Network):
             self.branches += [("rgb", infrared) for infrared in settings.modalities[1:]]
         sizes, smoothing = [settings.part_size] * settings.parts, settings.label_smoothing
         self.blocks = [
-            Block(name=set_name(branch), size=sum(sizes), needs=() if transfer else branch)
+            Block(name=set_name(branch), size=sum(sizes), prefers=branch)
+            if transfer
+            else Block(name=set_name(branch), size=sum(sizes), needs=branch)
             for branch in self.branches
         ]
         self.heads = nn.ModuleList(PartHeads(self.channels, sizes) for _ in self.branches)
