@@ -14,7 +14,7 @@ from joblib import cpu_count
 
 from benchmarks.bench import table
 from benchmarks.verdicts import rates
-from trispectra_models.bundle import SHIPPED, Bundle
+from trispectra_models.bundle import DEFAULT, Bundle
 from trispectra_models.embedder import Embedder, cpu_encoder
 from trispectra_models.metrics import Figures, judge
 from trispectra_models.modalities import MODALITIES, MODALITY_SETS, set_name
@@ -59,7 +59,7 @@ def mixed(describer, protocol, query):
     return figures
 
 
-def main(market, pku, msrs, model=SHIPPED):
+def main(market, pku, msrs, model=DEFAULT):
     bundle = Bundle.open(model)
     served, real = describing(bundle), describing(bundle, simulated=())
     market, pku, msrs = (

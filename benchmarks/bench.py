@@ -14,7 +14,7 @@ from benchmarks.load import measure, wire
 from tests.figures import encode
 from tests.serving import in_process
 from trispectra.inference.devices import open_device
-from trispectra_models.bundle import SHIPPED, Bundle
+from trispectra_models.bundle import DEFAULT, Bundle
 from trispectra_models.crops import read_crop
 from trispectra_models.modalities import MODALITIES
 from trispectra_training.datasets import read_dataset
@@ -49,7 +49,7 @@ class Bench:
 
     @cached_property
     def describer(self):
-        device = open_device(Bundle.open(SHIPPED), self.device)
+        device = open_device(Bundle.open(DEFAULT), self.device)
         reader = CropReader(device.embedder.bundle.manifest.size, simulated=("ni", "ti"))
         return Describer(device.embedder, reader, workers=device.workers)
 

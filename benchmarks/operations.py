@@ -13,7 +13,7 @@ from tests.figures import encode
 from tests.serving import KEY, run_command
 from trispectra.client import Client
 from trispectra.domain import limits
-from trispectra_models.bundle import SHIPPED, Bundle
+from trispectra_models.bundle import DEFAULT, Bundle
 
 REPEATS = 15
 
@@ -133,5 +133,5 @@ def run(bench):
 
 
 def _renamed(folder):
-    path = shutil.copytree(SHIPPED, folder / "renamed")
-    return Bundle.seal(path, Bundle.open(path).manifest.model_copy(update={"name": "other"})).path
+    path = shutil.copytree(DEFAULT, folder / "renamed")
+    return Bundle.write(path, Bundle.open(path).manifest.model_copy(update={"name": "other"})).path

@@ -7,7 +7,7 @@ import torch
 from torch import nn
 
 from tests.serving import in_process
-from trispectra_models.bundle import SHIPPED, WEIGHTS, Bundle
+from trispectra_models.bundle import DEFAULT, WEIGHTS, Bundle
 from trispectra_training.networks import build_network
 from trispectra_training.networks.osnet import WIDTHS, OSNet
 from trispectra_training.recipes.schema import Recipe
@@ -29,10 +29,10 @@ class Ours(nn.Module):
 
     def __init__(self):
         super().__init__()
-        settings = Recipe.model_validate(Bundle.open(SHIPPED).manifest.training.recipe).network
+        settings = Recipe.model_validate(Bundle.open(DEFAULT).manifest.training.recipe).network
         self.size = settings.size
         self.network = build_network(settings.model_copy(update={"pretrained": False}), 2)
-        load_into(self.network, SHIPPED / WEIGHTS, "the shipped network", skip="objective.")
+        load_into(self.network, DEFAULT / WEIGHTS, "the shipped network", skip="objective.")
 
     def forward(self, images):
         stream, heads = self.network.streams["all"], self.network.heads

@@ -8,7 +8,7 @@ from playwright.sync_api import sync_playwright
 
 from tests.postgres import Postgres, execute
 from tests.serving import in_process, in_thread
-from trispectra_models.bundle import SHIPPED, Bundle
+from trispectra_models.bundle import DEFAULT, Bundle
 
 # Training is reproducible only at a fixed number of threads, here and in child processes.
 os.environ.update(OMP_NUM_THREADS="1", OPENBLAS_NUM_THREADS="1")
@@ -111,10 +111,10 @@ def program():
 @pytest.fixture
 def other_bundle(tmp_path):
     """An older default, as it were: the shipped one with two blocks' places exchanged."""
-    path = shutil.copytree(SHIPPED, tmp_path / "other")
+    path = shutil.copytree(DEFAULT, tmp_path / "other")
     manifest = Bundle.open(path).manifest
     shared, rgb, *rest = manifest.blocks
-    return Bundle.seal(path, manifest.model_copy(update={"blocks": [rgb, shared, *rest]}))
+    return Bundle.write(path, manifest.model_copy(update={"blocks": [rgb, shared, *rest]}))
 
 
 @pytest.fixture(scope="module")

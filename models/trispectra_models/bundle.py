@@ -7,17 +7,25 @@ from functools import cached_property
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BaseModel, ConfigDict, PositiveInt, StringConstraints, ValidationError
+from pydantic import (
+    BaseModel,
+    ConfigDict,
+    NonNegativeInt,
+    PositiveInt,
+    StringConstraints,
+    ValidationError,
+)
 
 from trispectra_models.calibration import Pair
 from trispectra_models.errors import BundleError, describe
 from trispectra_models.layout import Block, Layout
 from trispectra_models.modalities import Modality, ModalitySet, modality_set
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 MANIFEST = "manifest.json"
 WEIGHTS = "weights.safetensors"
-SHIPPED = Path(__file__).parent / "default"
+SHIPPED = {name: Path(__file__).parent / name for name in ("default", "fast")}
+DEFAULT = SHIPPED["default"]
 
 FileName = Annotated[str, StringConstraints(pattern=r"^\w[\w.-]*$")]
 
@@ -30,23 +38,26 @@ class Graphs(_Entry):
     """One encoder, in the precision that suits each device."""
 
     cpu: FileName
-    cpu_precision: Literal["int8", "fp32"]
+    cpu_precision: Literal["int8", "fp16", "fp32"]
     cuda: FileName
+    cuda_precision: Literal["fp16", "fp32"] = "fp16"
+    batch: PositiveInt | None = None
+    """The one batch size that the graphs take, if they do not take any."""
 
 
 class Training(_Entry):
-    dataset: str
-    extra: str | None = None
-    """A second data set, of which each batch held a little."""
+    datasets: list[str]
     terms: str
     simulated: ModalitySet
-    """Modalities that `dataset` lacks, and that were simulated from its RGB."""
+    """Modalities that a data set lacks, and that were simulated from its RGB."""
     identities: int
-    steps: PositiveInt
+    steps: NonNegativeInt
     complete: bool
     """False if the run stopped before the end of its recipe."""
     started_from: str | None
+    teacher: str | None = None
     recipe: dict[str, Any]
+    """Empty for an imported model."""
 
 
 class Manifest(_Entry):
@@ -98,16 +109,16 @@ class Bundle:
             raise BundleError(f"{path} is not a bundle: {MANIFEST}: {error.strerror}") from None
         except (ValueError, TypeError):
             raise BundleError(f"{path / MANIFEST} is damaged: it is not a JSON object") from None
-        if (version := content.get("format_version")) != FORMAT_VERSION:
+        if (version := content.get("format_version")) not in range(1, FORMAT_VERSION + 1):
             raise BundleError(
-                f"{path} has bundle format {version}, and this Trispectra reads format "
+                f"{path} has bundle format {version}, and this Trispectra reads formats 1 to "
                 f"{FORMAT_VERSION}; upgrade Trispectra"
             )
         fingerprint = content.pop("fingerprint", None)
         if fingerprint != _fingerprint(content):
             raise BundleError(f"{path / MANIFEST} is damaged or was edited after export")
         try:
-            manifest = Manifest.model_validate(content)
+            manifest = Manifest.model_validate(_from_format_1(content) if version == 1 else content)
         except ValidationError as error:
             raise BundleError(f"{path / MANIFEST}: {describe(error.errors())}") from None
         for name, digest in manifest.files.items():
@@ -116,14 +127,22 @@ class Bundle:
         return cls(path, manifest, fingerprint)
 
     @classmethod
-    def seal(cls, path: Path, manifest: Manifest) -> Self:
+    def write(cls, path: Path, manifest: Manifest) -> Self:
         """Write the manifest for the files now in `path`."""
         files = {file.name: _digest(file) for file in sorted(path.iterdir())}
         files.pop(MANIFEST, None)
         content = manifest.model_dump(mode="json") | {"files": files}
-        sealed = {"fingerprint": _fingerprint(content)} | content
-        (path / MANIFEST).write_text(json.dumps(sealed, indent=1) + "\n")
+        signed = {"fingerprint": _fingerprint(content)} | content
+        (path / MANIFEST).write_text(json.dumps(signed, indent=1) + "\n")
         return cls.open(path)
+
+
+def locate(model: Path | None) -> Path:
+    """The folder that `--model` or `--init` means. A bundle at that very path comes first."""
+    if model is None:
+        return DEFAULT
+    named = SHIPPED | {"shipped": DEFAULT}
+    return model if (model / MANIFEST).exists() else named.get(str(model), model)
 
 
 def fingerprint_in(path: Path) -> str | None:
@@ -132,6 +151,19 @@ def fingerprint_in(path: Path) -> str | None:
         return str(json.loads((path / MANIFEST).read_bytes())["fingerprint"])
     except (OSError, ValueError, LookupError, TypeError):
         return None
+
+
+def shipped_as(fingerprint: str) -> Path | None:
+    """The shipped bundle that has this fingerprint, if one has."""
+    return next((path for path in SHIPPED.values() if fingerprint_in(path) == fingerprint), None)
+
+
+def _from_format_1(content: dict[str, Any]) -> dict[str, Any]:
+    """Format 1 named one data set, and perhaps an extra one."""
+    training = dict(content["training"])
+    names = [training.pop("dataset"), training.pop("extra", None)]
+    training["datasets"] = list(filter(None, names))
+    return content | {"format_version": FORMAT_VERSION, "training": training}
 
 
 def _fingerprint(content: dict[str, Any]) -> str:

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
+from itertools import compress
 from pathlib import Path
 from typing import NamedTuple, Self
 
@@ -26,16 +27,29 @@ _CPU_CHUNK = 16
 class Descriptor(NamedTuple):
     modalities: ModalitySet
     vector: Floats
+    empty: ModalitySet = ()
+    """The modalities in which the model sees no person. Not every model can tell."""
 
 
-def cpu_encoder(graph: Path) -> Encoder:
+def cpu_encoder(graph: Path, batch: int | None = None) -> Encoder:
     session = cpu_session(graph)
 
     def encode(crops: Pixels, modality: NDArray[np.int64]) -> Floats:
         features: Floats = session.run(None, {"crops": crops, "modality": modality})[0]
         return features
 
-    return in_chunks(encode, _CPU_CHUNK)
+    return in_padded_batches({batch: encode}) if batch else in_chunks(encode, _CPU_CHUNK)
+
+
+def in_padded_batches(encoders: Mapping[int, Encoder]) -> Encoder:
+    """Each of `encoders` takes one batch size. A batch is padded up to the nearest."""
+
+    def encode(crops: Pixels, modality: NDArray[np.int64]) -> Floats:
+        size = min(size for size in encoders if size >= len(crops))
+        rows = np.minimum(np.arange(size), len(crops) - 1)
+        return encoders[size](crops[rows], modality[rows])[: len(crops)]
+
+    return in_chunks(encode, max(encoders))
 
 
 def in_chunks(encoder: Encoder, most: int) -> Encoder:
@@ -61,7 +75,7 @@ class Embedder:
 
     @classmethod
     def on_cpu(cls, bundle: Bundle) -> Self:
-        return cls(bundle, lambda graphs: cpu_encoder(bundle.path / graphs.cpu))
+        return cls(bundle, lambda graphs: cpu_encoder(bundle.path / graphs.cpu, graphs.batch))
 
     def embed(self, sightings: Sequence[Crops]) -> list[Descriptor]:
         """Describe each sighting. The frames of a track are averaged before the fusion."""
@@ -73,10 +87,14 @@ class Embedder:
             for row, target, source in passes:
                 features[row, MODALITIES.index(target)] = means[id(sightings[row][source]), source]
         present = np.array([[name in crops for name in MODALITIES] for crops in sightings])
-        outputs = self._fusion.run(None, {"features": features, "present": present})[0]
+        outputs, *person = self._fusion.run(None, {"features": features, "present": present})
+        empty = present & (person[0] < 0 if person else False)
         sets = list(map(modality_set, sightings))
         made = {each: self.bundle.layout.descriptors(outputs, each) for each in set(sets)}
-        return [Descriptor(each, made[each][row]) for row, each in enumerate(sets)]
+        return [
+            Descriptor(each, made[each][row], tuple(compress(MODALITIES, empty[row])))
+            for row, each in enumerate(sets)
+        ]
 
     def _encode(self, name: str, tracks: list[tuple[Sequence[Pixels], Modality]]) -> list[Floats]:
         lengths = [len(frames) for frames, _ in tracks]

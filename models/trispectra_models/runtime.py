@@ -44,6 +44,8 @@ def session_options() -> Any:
     options = onnx_runtime().SessionOptions()
     options.intra_op_num_threads = 1
     options.log_severity_level = 3
+    # On AVX2 without VNNI, products with signed 8-bit weights saturate. There this unsigns them.
+    options.add_session_config_entry("session.x64quantprecision", "1")
     return options
 
 

@@ -4,25 +4,25 @@ import shutil
 import numpy as np
 import pytest
 
-from trispectra_models.bundle import MANIFEST, SHIPPED, Bundle
+from trispectra_models.bundle import DEFAULT, MANIFEST, Bundle
 from trispectra_models.calibration import Pair
 from trispectra_models.errors import BundleError
 from trispectra_models.layout import Block, Layout
 
 
 def test_the_shipped_bundle_is_trained_small_and_says_its_terms():
-    manifest = Bundle.open(SHIPPED).manifest
+    manifest = Bundle.open(DEFAULT).manifest
     assert manifest.training.complete
     assert "Research and evaluation only" in manifest.training.terms
     assert (manifest.training.simulated, len(manifest.calibration)) == (("ni", "ti"), 49)
-    assert sum(file.stat().st_size for file in SHIPPED.iterdir()) <= 30e6
+    assert sum(file.stat().st_size for file in DEFAULT.iterdir()) <= 30e6
 
 
 @pytest.mark.parametrize(
-    ("change", "cause"), [({"format_version": 2}, "upgrade"), ({"size": [256, 128]}, "edited")]
+    ("change", "cause"), [({"format_version": 3}, "upgrade"), ({"size": [256, 128]}, "edited")]
 )
 def test_a_changed_manifest_is_refused(tmp_path, change, cause):
-    content = json.loads((SHIPPED / MANIFEST).read_text())
+    content = json.loads((DEFAULT / MANIFEST).read_text())
     (tmp_path / MANIFEST).write_text(json.dumps(content | change))
     with pytest.raises(BundleError, match=cause):
         Bundle.open(tmp_path)
@@ -31,7 +31,7 @@ def test_a_changed_manifest_is_refused(tmp_path, change, cause):
 def test_missing_files_are_refused(tmp_path):
     with pytest.raises(BundleError, match="not a bundle"):
         Bundle.open(tmp_path)
-    shutil.copy(SHIPPED / MANIFEST, tmp_path)
+    shutil.copy(DEFAULT / MANIFEST, tmp_path)
     with pytest.raises(BundleError, match="missing or damaged"):
         Bundle.open(tmp_path)
 

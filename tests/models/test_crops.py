@@ -11,7 +11,7 @@ from matplotlib import colormaps
 from PIL import Image
 
 from tests.figures import draw, encode
-from trispectra_models.bundle import SHIPPED, Bundle
+from trispectra_models.bundle import DEFAULT, Bundle
 from trispectra_models.crops import Sensor, cut_crop, read_crop
 from trispectra_models.embedder import Embedder
 from trispectra_models.errors import UnusableCropError
@@ -23,7 +23,7 @@ HEAT = np.asarray(TI, float)
 
 @pytest.fixture(scope="module")
 def likeness():
-    embedder = Embedder.on_cpu(Bundle.open(SHIPPED))
+    embedder = Embedder.on_cpu(Bundle.open(DEFAULT))
 
     def cosine(modality, file, clean):
         files = file, encode(clean)

@@ -21,7 +21,7 @@ from trispectra.storage.databases.sqlite import Sqlite
 from trispectra.storage.folder import DataFolder
 from trispectra.storage.migrations import migrate
 from trispectra.storage.seals import destroy_seals, new_seal
-from trispectra_models.bundle import SHIPPED, Bundle
+from trispectra_models.bundle import DEFAULT, Bundle
 
 
 def folder_bytes(data):
@@ -234,7 +234,7 @@ def test_sqlite_keeps_one_copy_of_each_secret(tmp_path):
                     destroy_seals(db, select(literal(rng.randrange(1, n))))
             kept = set(db.scalars(select(tables.seals.c.secret))) - {bytes(16)}
         Sqlite(path).scrub(db)
-    DataFolder(tmp_path).keep(Bundle.open(SHIPPED))
+    DataFolder(tmp_path).keep(Bundle.open(DEFAULT))
     copy_gallery(DataFolder(tmp_path), DataFolder(tmp_path / "backup"))
     for content in (path.read_bytes(), (tmp_path / "backup/gallery.db").read_bytes()):
         assert {content.count(secret) for secret in kept} == {1}

@@ -18,7 +18,7 @@ from trispectra.inference.pipeline import Pipeline
 from trispectra.operations.service import Service
 from trispectra.process.metrics import Metrics
 from trispectra.process.settings import Settings
-from trispectra_models.bundle import SHIPPED, Bundle
+from trispectra_models.bundle import DEFAULT, Bundle
 from trispectra_models.crops import Sensor
 from trispectra_models.embedder import Embedder
 
@@ -85,7 +85,7 @@ def test_jobs_that_fail_are_undone_alone_and_the_rest_share_one_commit(data, pla
 
 
 def test_bad_crops_leave_the_rest_of_a_batch_one_pass_of_the_model():
-    embedder, gate, passes = Embedder.on_cpu(Bundle.open(SHIPPED)), Gate(), []
+    embedder, gate, passes = Embedder.on_cpu(Bundle.open(DEFAULT)), Gate(), []
     embed = embedder.embed
 
     def overflowing_on_the_third(batch):

@@ -9,14 +9,14 @@ from trispectra.search.faiss.files import IndexFiles
 from trispectra.search.faiss.index import LocalIndex
 from trispectra_models.adaptation import Adaptation, fit_centres
 from trispectra_models.brute_force import Descriptors, judge_rows, score
-from trispectra_models.bundle import SHIPPED, Bundle
+from trispectra_models.bundle import DEFAULT, Bundle
 from trispectra_models.embedder import Descriptor
 from trispectra_models.modalities import MODALITIES, MODALITY_SETS
 from trispectra_models.scorer import Scorer
 
 
 def test_mixed_modality_sets_score_as_the_index_scores_them(tmp_path):
-    rng, bundle = np.random.default_rng(0), Bundle.open(SHIPPED)
+    rng, bundle = np.random.default_rng(0), Bundle.open(DEFAULT)
     outputs = np.float32(rng.normal(0.5, size=(140, bundle.layout.size(MODALITIES))))
     sets = [MODALITY_SETS[n] for n in rng.integers(7, size=140)]
     listed = [

@@ -8,13 +8,13 @@ from tests.serving import run_command
 from trispectra.inference.devices import CUDA, cpu_index, fixed_batch_embedder
 from trispectra.inference.fixed_batches import BATCH_SIZES, Provider
 from trispectra.inference.self_check import check_against_cpu, check_index
-from trispectra_models.bundle import SHIPPED, Bundle
+from trispectra_models.bundle import DEFAULT, Bundle
 from trispectra_models.crops import read_crop
 from trispectra_models.embedder import Embedder, cpu_encoder
 from trispectra_models.errors import SetupError
 from trispectra_models.runtime import installed_build, onnx_runtime
 
-BUNDLE = Bundle.open(SHIPPED)
+BUNDLE = Bundle.open(DEFAULT)
 
 
 @pytest.fixture(scope="module")
@@ -44,7 +44,7 @@ def test_padded_batches_give_each_crop_its_own_embedding(padded):
 
 
 def test_the_fp16_graph_pools_in_full_precision():
-    nodes = onnx.load(SHIPPED / "all.fp16.onnx").graph.node
+    nodes = onnx.load(DEFAULT / "all.fp16.onnx").graph.node
     halving = [
         n for n in nodes if n.op_type == "Cast" and n.attribute[0].i == onnx.TensorProto.FLOAT16
     ]

@@ -19,7 +19,7 @@ from trispectra.domain.errors import StoreError
 from trispectra.storage import tables
 from trispectra.storage.databases.sqlite import Sqlite
 from trispectra.storage.migrations import migrate
-from trispectra_models.bundle import SHIPPED, Bundle
+from trispectra_models.bundle import DEFAULT, Bundle
 from trispectra_models.errors import BundleError
 
 
@@ -111,7 +111,7 @@ def test_a_gallery_keeps_its_own_bundle(serve, other_bundle):
     with serve() as api:
         assert api.ok("GET", "/readyz")["model"] == other_bundle.label
         assert api.ranked(crops(0)) == ["p0"]
-    with pytest.raises(BundleError, match="leave out --model"), serve(model=SHIPPED):
+    with pytest.raises(BundleError, match="leave out --model"), serve(model=DEFAULT):
         pass
 
 

@@ -20,12 +20,12 @@ from trispectra.maintenance import reembedding
 from trispectra.process.settings import Settings
 from trispectra.storage.databases.sqlite import Sqlite
 from trispectra.storage.folder import DataFolder
-from trispectra_models.bundle import SHIPPED, Bundle
+from trispectra_models.bundle import DEFAULT, Bundle
 from trispectra_models.crops import read_crop
 from trispectra_models.embedder import Descriptor
 from trispectra_training.datasets import read_dataset
 
-BUNDLE = Bundle.open(SHIPPED)
+BUNDLE = Bundle.open(DEFAULT)
 
 
 def site(people, camera_bias):

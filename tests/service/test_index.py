@@ -16,11 +16,11 @@ from trispectra.search.candidates import Search
 from trispectra.search.faiss.files import IndexFiles
 from trispectra.search.faiss.index import LocalIndex, Sizes
 from trispectra.search.faiss.partition import Partition
-from trispectra_models.bundle import SHIPPED, Bundle
+from trispectra_models.bundle import DEFAULT, Bundle
 from trispectra_models.embedder import Descriptor
 from trispectra_models.scorer import Scorer
 
-BUNDLE, RGB = Bundle.open(SHIPPED), ("rgb",)
+BUNDLE, RGB = Bundle.open(DEFAULT), ("rgb",)
 SMALL = Sizes(large_gallery=500, large_partition=300)
 
 

@@ -16,7 +16,7 @@ from tests.postgres import Postgres, execute, free_port
 from tests.serving import KEY, bearer, in_process, in_thread, refusal, run_command
 from tests.writers import Writer
 from trispectra import Client
-from trispectra_models.bundle import SHIPPED
+from trispectra_models.bundle import DEFAULT
 from trispectra_models.embedder import Descriptor
 from trispectra_models.errors import BundleError
 from trispectra_models.modalities import MODALITY_SETS
@@ -93,7 +93,7 @@ def test_replicas_that_start_together_migrate_once(tmp_path, url):
 def test_a_replica_with_another_model_is_refused(replica, other_bundle, url):
     with replica(model=other_bundle.path) as old:
         old.enrol_people(2)
-        with pytest.raises(BundleError, match="reembed"), replica(model=SHIPPED):
+        with pytest.raises(BundleError, match="reembed"), replica(model=DEFAULT):
             pass
         assert run_command("reembed", database_url=url).returncode == 0
         late = old.post("/gallery", files=crops(2), data={"identity": "late"})

@@ -10,7 +10,7 @@ import pytest
 from tests.postgres import execute
 from tests.released.questions import ask, files
 from tests.serving import run_command
-from trispectra_models.bundle import SHIPPED, Bundle
+from trispectra_models.bundle import DEFAULT, Bundle
 
 RELEASED = Path(__file__).parents[1] / "released"
 
@@ -49,7 +49,7 @@ def test_a_released_gallery_moves_to_todays_model(recorded, serve, data, place):
     result = run_command("reembed", data=data, **place)
     assert result.returncode == 0, result.stderr
     with serve() as api:
-        assert api.ok("GET", "/readyz")["model"] == Bundle.open(SHIPPED).label
+        assert api.ok("GET", "/readyz")["model"] == Bundle.open(DEFAULT).label
         assert_as_before(api.pages("/gallery"), recorded["answers"]["sightings"])
         best = api.ask(files("ni"))["matches"][0]
         assert (best["identity"], best["score"]) == ("p3", pytest.approx(1, abs=0.01))

@@ -7,10 +7,10 @@ import pytest
 
 from trispectra.search.verdict import RUNNERS_UP, excess, leader
 from trispectra_models.adaptation import Adaptation, centre_name
-from trispectra_models.bundle import SHIPPED, Bundle
+from trispectra_models.bundle import DEFAULT, Bundle
 from trispectra_models.scorer import Scorer
 
-SCORER, RGB = Scorer(Bundle.open(SHIPPED)), ("rgb",)
+SCORER, RGB = Scorer(Bundle.open(DEFAULT)), ("rgb",)
 USUAL = leader(SCORER, RGB, RGB, 0)
 
 

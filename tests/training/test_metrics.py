@@ -6,7 +6,7 @@ from sklearn.metrics import average_precision_score, coverage_error
 
 from tests import layouts
 from tests.serving import run_command
-from trispectra_models.bundle import SHIPPED, Bundle
+from trispectra_models.bundle import DEFAULT, Bundle
 from trispectra_models.crops import read_crop
 from trispectra_models.embedder import Embedder
 from trispectra_models.metrics import Figures, judge
@@ -56,7 +56,7 @@ def test_random_rankings_agree_with_scikit_learn():
     ],
 )
 def test_each_protocol_agrees_with_a_plain_loop(tmp_path, build, ignores):
-    dataset, embedder = read_dataset(build(tmp_path)), Embedder.on_cpu(Bundle.open(SHIPPED))
+    dataset, embedder = read_dataset(build(tmp_path)), Embedder.on_cpu(Bundle.open(DEFAULT))
     # Noise makes the rankings imperfect, so that a wrong rule changes the figure.
     rng = np.random.default_rng(0)
     for path in sorted([*tmp_path.rglob("0*.jpg"), *tmp_path.rglob("*.bmp")]):

@@ -28,7 +28,7 @@ def doctor(data: Path | None, device: Any) -> None:
     from trispectra.inference.devices import open_device
     from trispectra.inference.self_check import check_index
     from trispectra.process.settings import Settings
-    from trispectra_models.bundle import SHIPPED, Bundle
+    from trispectra_models.bundle import Bundle, locate
     from trispectra_models.runtime import BUILDS, installed_build
 
     def say(what: str, finding: str) -> None:
@@ -39,7 +39,7 @@ def doctor(data: Path | None, device: Any) -> None:
     say("Runtime", f"the [{build}] extra: " + ", ".join(f"{n} {version(n)}" for n in BUILDS[build]))
     say("GPU", gpu or "none found by nvidia-smi")
     own = settings.data / "bundle"
-    bundle = Bundle.open(settings.model or (own if own.exists() else SHIPPED))
+    bundle = Bundle.open(locate(settings.model or (own if own.exists() else None)))
     say("Model", bundle.label)
     try:
         chosen = open_device(bundle, device, settings.workers)

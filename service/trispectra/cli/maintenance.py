@@ -60,7 +60,7 @@ def calibrate(data: Path | None, dry_run: bool) -> None:
 
 @click.command()
 @options.data
-@click.option("--model", type=options.PATH, metavar="BUNDLE", help="[default: the shipped one]")
+@click.option("--model", help="[default: default]", **options.BUNDLE)
 @options.device
 def reembed(data: Path | None, model: Path | None, device: Any) -> None:
     """Move the gallery to another model, from its stored crops. The same command resumes."""
@@ -68,9 +68,9 @@ def reembed(data: Path | None, model: Path | None, device: Any) -> None:
     from trispectra.inference.devices import open_device
     from trispectra.maintenance import reembedding
     from trispectra.process.settings import Settings
-    from trispectra_models.bundle import SHIPPED, Bundle
+    from trispectra_models.bundle import Bundle, locate
 
-    target = Bundle.open(Settings.load(model=model).model or SHIPPED)
+    target = Bundle.open(locate(Settings.load(model=model).model))
     settings = _own_model(data=data)
     with GalleryConnection.open(settings) as connection:
         if connection.bundle.fingerprint == target.fingerprint:

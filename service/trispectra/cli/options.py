@@ -1,11 +1,13 @@
 """Options that several commands share."""
 
 from pathlib import Path
+from typing import Any
 
 import click
 
 PATH = click.Path(path_type=Path)
 FILE = click.Path(path_type=Path, exists=True, dir_okay=False)
+BUNDLE: dict[str, Any] = {"type": PATH, "metavar": "default|fast|FOLDER"}
 
 data = click.option(
     "--data", type=PATH, metavar="DIR", help="The gallery's folder.  [default: trispectra-data]"
@@ -17,9 +19,7 @@ device = click.option(
     envvar="TRISPECTRA_DEVICE",
     help="cuda fails rather than fall back to the CPU.  [default: auto]",
 )
-dataset = click.option(
-    "--dataset", type=PATH, metavar="DIR", required=True, help="A data set in any known layout."
-)
 split = click.option(
-    "--split", help="RegDB's trial (1 to 10), or RGBNT201's train_171 or train_141."
+    "--split",
+    help="RegDB's trial (1 to 10), or RGBNT201's train_171 or train_141; for the first data set.",
 )

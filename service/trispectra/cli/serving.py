@@ -18,9 +18,8 @@ _port = click.option(
 @options.data
 @click.option(
     "--model",
-    type=options.PATH,
-    metavar="BUNDLE",
-    help="The bundle for a new gallery. An existing one keeps its own.  [default: the shipped one]",
+    help="The model of a new gallery. An existing one keeps its own.  [default: default]",
+    **options.BUNDLE,
 )
 @options.device
 def serve(**given: Any) -> None:

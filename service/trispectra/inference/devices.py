@@ -77,7 +77,9 @@ def cpu_index(size: int) -> Any:
 
 
 def fixed_batch_embedder(bundle: Bundle, provider: Provider) -> Embedder:
-    embedder = Embedder(bundle, lambda each: fixed_batch_encoder(bundle.path / each.cuda, provider))
+    embedder = Embedder(
+        bundle, lambda each: fixed_batch_encoder(bundle.path / each.cuda, provider, each.batch)
+    )
     check_against_cpu(embedder)
     return embedder
 
@@ -92,4 +94,9 @@ def _cuda(bundle: Bundle, faiss: Any) -> Device:
         return faiss.GpuIndexFlatIP(resources, size, config)
 
     check_index(new_index)
-    return Device("cuda", "fp16", fixed_batch_embedder(bundle, CUDA), 1, BATCH_SIZES[-1], new_index)
+    precision = "+".join(
+        sorted({each.cuda_precision for each in bundle.manifest.encoders.values()})
+    )
+    return Device(
+        "cuda", precision, fixed_batch_embedder(bundle, CUDA), 1, BATCH_SIZES[-1], new_index
+    )

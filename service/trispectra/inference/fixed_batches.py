@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from trispectra_models.embedder import Encoder, in_chunks
+from trispectra_models.embedder import Encoder, in_padded_batches
 from trispectra_models.errors import SetupError
 from trispectra_models.intensity import Pixels
 from trispectra_models.layout import Floats
@@ -25,16 +25,10 @@ class Provider(NamedTuple):
     options: Mapping[str, str]
 
 
-def fixed_batch_encoder(graph: Path, provider: Provider) -> Encoder:
-    """Pad each batch up to one of `BATCH_SIZES`, each of which has a session of its own."""
-    sessions = {size: _BoundSession(graph, size, provider) for size in BATCH_SIZES}
-
-    def encode(crops: Pixels, modality: NDArray[np.int64]) -> Floats:
-        size = next(size for size in BATCH_SIZES if size >= len(crops))
-        rows = np.minimum(np.arange(size), len(crops) - 1)
-        return sessions[size].run(crops=crops[rows], modality=modality[rows])[: len(crops)]
-
-    return in_chunks(encode, BATCH_SIZES[-1])
+def fixed_batch_encoder(graph: Path, provider: Provider, batch: int | None = None) -> Encoder:
+    """Each of `BATCH_SIZES` has a session of its own, unless the graph takes only one `batch`."""
+    sizes = (batch,) if batch else BATCH_SIZES
+    return in_padded_batches({size: _BoundSession(graph, size, provider).run for size in sizes})
 
 
 class _BoundSession:
@@ -65,8 +59,8 @@ class _BoundSession:
         # Planning happens on the first run, which should not be a caller's.
         self.run(crops=np.zeros(crops.shape, np.uint8), modality=np.zeros(size, np.int64))
 
-    def run(self, **inputs: NDArray[np.generic]) -> Floats:
-        for name, values in inputs.items():
+    def run(self, crops: Pixels, modality: NDArray[np.int64]) -> Floats:
+        for name, values in ("crops", crops), ("modality", modality):
             self._inputs[name].update_inplace(values)
             # An input that the graph reads on another device is copied as it is bound.
             self._binding.bind_ortvalue_input(name, self._inputs[name])

@@ -16,7 +16,9 @@ def check_against_cpu(embedder: Embedder) -> None:
     """Run known inputs through every encoder at every batch size."""
     bundle = embedder.bundle
     # The same graph as the device's, since INT8 has an error of its own.
-    reference = Embedder(bundle, lambda graphs: cpu_encoder(bundle.path / graphs.cuda))
+    reference = Embedder(
+        bundle, lambda graphs: cpu_encoder(bundle.path / graphs.cuda, graphs.batch)
+    )
     rows, columns = np.indices(bundle.manifest.size)
     waves = np.stack([np.sin(rows / 9 + n) * np.cos(columns / (5 + n)) for n in range(3)], -1)
     patterns = [(128 + gain * waves).astype(np.uint8) for gain in (120, -60)]

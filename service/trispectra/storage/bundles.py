@@ -9,7 +9,7 @@ from sqlalchemy import Connection
 
 from trispectra.storage import properties
 from trispectra.storage.databases import Database
-from trispectra_models.bundle import SHIPPED, Bundle, fingerprint_in
+from trispectra_models.bundle import Bundle, locate, shipped_as
 from trispectra_models.errors import BundleError
 
 logger = logging.getLogger(__name__)
@@ -17,14 +17,14 @@ logger = logging.getLogger(__name__)
 
 @contextmanager
 def bind(db: Connection, database: Database, asked: Path | None) -> Iterator[Bundle]:
-    """The gallery's own bundle. A new gallery takes the one asked for, or the shipped one."""
+    """The gallery's own bundle. A new gallery takes the one asked for, or `default`."""
     made_by = properties.read(db, "model")
     if made_by is None:
-        bundle = Bundle.open(asked or SHIPPED)
+        bundle = Bundle.open(locate(asked))
         adopt(db, database, bundle)
         yield bundle
     elif asked:
-        if (bundle := Bundle.open(asked)).fingerprint != made_by:
+        if (bundle := Bundle.open(locate(asked))).fingerprint != made_by:
             raise BundleError(
                 f"the gallery was made with the model {made_by[:12]}, whose descriptors cannot be "
                 f"compared with those of {bundle.label}; leave out --model to keep its own, or "
@@ -43,10 +43,9 @@ def adopt(db: Connection, database: Database, bundle: Bundle) -> None:
 
 
 def mention_shipped(bundle: Bundle) -> None:
-    shipped = fingerprint_in(SHIPPED)
-    if shipped and bundle.fingerprint != shipped:
+    if not shipped_as(bundle.fingerprint):
         logger.info(
-            "This gallery keeps its own model, %s. `trispectra reembed` moves it to the one that "
-            "ships with this version, default@%s.",
-            *(bundle.label, shipped[:12]),
+            "This gallery keeps its own model, %s. `trispectra reembed --model default`, or "
+            "`--model fast`, moves it to one that ships with this version.",
+            bundle.label,
         )

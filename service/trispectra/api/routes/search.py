@@ -62,10 +62,10 @@ async def embed(call: Call) -> Embedding:
     """
     form, service = await EmbedForm.read(call), call.service
     upload = form.upload(service.cameras, form.source_camera)
-    (modalities, vector), skipped = await service.searches.embed(call.caller, upload)
+    descriptor, skipped = await service.searches.embed(call.caller, upload)
     return Embedding(
-        embedding=vector.tolist(),
-        modalities=modalities,
+        embedding=descriptor.vector.tolist(),
+        modalities=descriptor.modalities,
         model=service.bundle.label,
         skipped=skipped,
     )

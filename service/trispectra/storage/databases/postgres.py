@@ -28,7 +28,7 @@ from trispectra.domain.errors import DamageError, DatabaseAwayError, DiskFullErr
 from trispectra.storage.changes import ChangeLog, Changes
 from trispectra.storage.folder import DataFolder
 from trispectra.storage.tables import bundle_files, changes
-from trispectra_models.bundle import MANIFEST, SHIPPED, Bundle, fingerprint_in
+from trispectra_models.bundle import MANIFEST, Bundle, shipped_as
 from trispectra_models.errors import SetupError
 
 # The URL may override these. They find a lost server within seconds, and never take a standby.
@@ -127,8 +127,8 @@ class Postgres:
 
     @contextmanager
     def kept_bundle(self, db: Connection, fingerprint: str) -> Iterator[Bundle]:
-        if fingerprint_in(SHIPPED) == fingerprint:
-            yield Bundle.open(SHIPPED)
+        if shipped := shipped_as(fingerprint):
+            yield Bundle.open(shipped)
             return
         with TemporaryDirectory(prefix="trispectra-bundle-") as copy:
             for name, content in db.execute(select(bundle_files)).all():

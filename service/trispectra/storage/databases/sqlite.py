@@ -12,7 +12,7 @@ from sqlalchemy.exc import DatabaseError, IntegrityError
 from trispectra.domain.errors import DamageError, DiskFullError, StoreError
 from trispectra.storage.changes import ChangeLog, Changes
 from trispectra.storage.folder import DataFolder
-from trispectra_models.bundle import SHIPPED, Bundle, fingerprint_in
+from trispectra_models.bundle import Bundle, fingerprint_in, shipped_as
 from trispectra_models.errors import BundleError
 
 _PRAGMAS = (
@@ -144,8 +144,8 @@ def _find_bundle(folder: DataFolder, made_by: str) -> Bundle:
             return Bundle.open(path)
     if folder.bundle.exists():
         Bundle.open(folder.bundle)  # If it is damaged, this says how.
-    if fingerprint_in(SHIPPED) == made_by:
-        return Bundle.open(SHIPPED)
+    if shipped := shipped_as(made_by):
+        return Bundle.open(shipped)
     raise BundleError(
         f"{folder.database} was made with the model {made_by[:12]}, which is not in "
         f"{folder.bundle}; put that bundle back, or name it with --model"
