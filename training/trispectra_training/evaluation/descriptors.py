@@ -7,6 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 from tqdm import tqdm
 
+from trispectra_models.brute_force import Descriptors
 from trispectra_models.embedder import Crops, Embedder
 from trispectra_models.layout import Floats
 from trispectra_models.modalities import MODALITIES, ModalitySet
@@ -69,6 +70,10 @@ class Describer:
     def vectors(self, views: Sequence[View]) -> Floats:
         """Stack the descriptors of prepared views that share a modality set."""
         return np.stack([self._vectors[view] for view in views])
+
+    def descriptors(self, views: Sequence[View]) -> Descriptors:
+        """Those of prepared views, in any modality sets."""
+        return Descriptors.of([(view[1], self._vectors[view]) for view in views])
 
     def _describe(self, chunk: list[tuple[Record, list[ModalitySet]]]) -> dict[View, Floats]:
         views, sightings = [], []

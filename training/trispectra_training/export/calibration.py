@@ -1,32 +1,48 @@
-"""Fitting a bundle's score calibration on the held-back identities."""
+"""Fitting a bundle's score calibration on identities that its model has not seen."""
 
+from collections import defaultdict
 from collections.abc import Sequence
-from itertools import product
 
-from trispectra_models.adaptation import Adaptation, Sample, fit_centres
+import numpy as np
+
+from trispectra_models.adaptation import Adaptation, fit_centres
+from trispectra_models.brute_force import compare
 from trispectra_models.calibration import Pair, pair_name
+from trispectra_models.layout import Floats
 from trispectra_models.modalities import MODALITY_SETS
 from trispectra_models.scorer import Scorer
 from trispectra_training.datasets.records import Record
-from trispectra_training.evaluation.descriptors import Describer
+from trispectra_training.evaluation.descriptors import Describer, View
 from trispectra_training.evaluation.scoring import labels, truth
 
 
-def fit_calibration(
-    describer: Describer, records: Sequence[Record], *, centred: bool
-) -> dict[str, Pair]:
-    """Fit every pair of sets that the records show often enough."""
+def fit_calibrations(
+    describer: Describer, sites: Sequence[Sequence[Record]]
+) -> dict[str, dict[str, Pair]]:
+    """The manifest's two calibrations, for every pair of sets that the records show often enough.
+
+    People are compared only within a site, since strangers from another are too easy.
+    """
+    views = [
+        describer.prepare(view for each in MODALITY_SETS for view in describer.views(records, each))
+        for records in sites
+    ]
+    return {
+        "calibration": _fit(describer, views, centred=False),
+        "centred_calibration": _fit(describer, views, centred=True),
+    }
+
+
+def _fit(describer: Describer, sites: Sequence[list[View]], *, centred: bool) -> dict[str, Pair]:
     layout = describer.bundle.layout
-    views = {each: seen for each in MODALITY_SETS if (seen := describer.views(records, each))}
-    describer.prepare(view for seen in views.values() for view in seen)
-    samples = {m: Sample(describer.vectors(own), labels(own).identity) for m, own in views.items()}
-    centres = fit_centres(layout, samples) if centred else {}
-    scorer, fitted = Scorer(describer.bundle, Adaptation(centres=centres)), {}
-    vectors = {each: scorer.adapt(sample.vectors, each) for each, sample in samples.items()}
-    for query, enrolled in product(views, repeat=2):
-        if layout.compared(query, enrolled):
-            cosines = scorer.cosines(vectors[query], query, vectors[enrolled], enrolled)
-            true, kept = truth(views[query], views[enrolled])
-            if pair := Pair.fit(cosines[true & kept], cosines[~true]):
-                fitted[pair_name(query, enrolled)] = pair
-    return fitted
+    same: dict[str, list[Floats]] = defaultdict(list)
+    strangers: dict[str, list[Floats]] = defaultdict(list)
+    for views in filter(None, sites):
+        described, (true, kept) = describer.descriptors(views), truth(views, views)
+        centres = fit_centres(layout, described.samples(labels(views).identity)) if centred else {}
+        adapted = described.adapted(Scorer(describer.bundle, Adaptation(centres=centres)))
+        for query, enrolled, cells, cosines in compare(layout, adapted, adapted):
+            same[pair_name(query, enrolled)].append(cosines[true[cells] & kept[cells]])
+            strangers[pair_name(query, enrolled)].append(cosines[~true[cells]])
+    fitted = {n: Pair.fit(np.concatenate(same[n]), np.concatenate(strangers[n])) for n in same}
+    return {name: pair for name, pair in fitted.items() if pair}
