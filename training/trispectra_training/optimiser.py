@@ -13,13 +13,21 @@ _LINEAR_SHARE = 0.7
 
 
 def build_optimiser(network: Network, settings: OptimiserSettings) -> torch.optim.Optimizer:
-    """Group the parameters by peak rate and weight decay. `set_rate` scales the peaks."""
+    """Freeze what is not to learn, and give the rest peak rates, which `set_rate` scales."""
+    factors = {}
+    for stream in network.streams.values():
+        stages = stream.backbone.stages()
+        for number, stage in enumerate(stages):
+            for parameter in stage:
+                parameter.requires_grad_(number >= settings.frozen_stages)
+                above = len(stages) - 1 - number
+                factors[id(parameter)] = settings.backbone_factor * settings.stage_decay**above
     grouped: dict[tuple[float, float, bool], list[torch.nn.Parameter]] = {}
-    for name, parameter in network.named_parameters():
-        peak = settings.rate * (settings.backbone_factor if ".backbone." in name else 1)
+    for parameter in network.parameters():
+        peak = settings.rate * factors.get(id(parameter), 1)
         decays = settings.kind == "sgd" or parameter.ndim > 1
         # Muon takes the trunk's convolutions that mix channels, and leaves the rest to AdamW.
-        mixes = ".backbone." in name and parameter.ndim == 4 and parameter.shape[1] > 3
+        mixes = id(parameter) in factors and parameter.ndim == 4 and parameter.shape[1] > 3
         key = peak, settings.weight_decay * decays, settings.kind == "muon" and not mixes
         grouped.setdefault(key, []).append(parameter)
     groups = [

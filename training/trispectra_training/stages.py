@@ -9,7 +9,7 @@ class Stage(NamedTuple):
     recipe: Recipe
     start: int
     end: int
-    frozen_stride: int = 0
+    drop_tokens: float = 0
 
 
 def first_recipe(recipe: Recipe) -> Recipe:
@@ -23,6 +23,6 @@ def first_recipe(recipe: Recipe) -> Recipe:
 
 def plan_stages(recipe: Recipe, steps: int) -> list[Stage]:
     switch = min(round(recipe.draft.share * steps), steps - 1) if recipe.draft else 0
-    frozen = recipe.draft.settles if recipe.draft else 0
-    stages = [Stage(first_recipe(recipe), 0, switch), Stage(recipe, switch, steps, frozen)]
+    dropped = recipe.draft.drop_tokens if recipe.draft else 0
+    stages = [Stage(first_recipe(recipe), 0, switch, dropped), Stage(recipe, switch, steps)]
     return [stage for stage in stages if stage.start < stage.end]

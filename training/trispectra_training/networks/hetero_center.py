@@ -9,7 +9,7 @@ from trispectra_training.batches import Batch
 from trispectra_training.hardware import full_precision
 from trispectra_training.losses.hetero_center import hetero_center
 from trispectra_training.losses.identity import IdentityLoss
-from trispectra_training.networks.backbones import Backbone
+from trispectra_training.networks.backbones import build_backbone
 from trispectra_training.networks.network import Network, mean_of_present
 from trispectra_training.networks.parts import PartHeads
 from trispectra_training.networks.stream import Stream
@@ -21,7 +21,9 @@ class HeteroCenterNetwork(Network):
 
     def __init__(self, settings: HeteroCenterSettings, identities: int) -> None:
         streams = {
-            name: Stream(Backbone(settings, settings.non_local), settings.parts, attention=False)
+            name: Stream(
+                build_backbone(settings, settings.non_local), settings.parts, attention=False
+            )
             for name in ("visible", "infrared")
         }
         super().__init__(streams, {"rgb": "visible", "ni": "infrared", "ti": "infrared"})

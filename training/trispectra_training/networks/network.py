@@ -43,6 +43,14 @@ class Network(nn.Module, ABC):
     def forward(self, batch: Batch) -> dict[str, Tensor]:
         """The named, weighted terms whose sum is the loss."""
 
+    def outputs(self, features: Tensor, present: Tensor) -> dict[str, Tensor]:
+        """What the fusion graph gives, by name."""
+        return {"blocks": self.fuse(features, present)}
+
+    def look_alikes(self) -> Tensor | None:
+        """For each identity, those that the network now finds most like it, if it keeps track."""
+        return None
+
     def encode(self, crops: Tensor, slots: Tensor) -> tuple[Tensor, dict[str, Tensor]]:
         """Run each stream once, giving the features for `fuse` and each stream's feature maps."""
         sources = torch.arange(len(MODALITIES), device=slots.device).expand_as(slots)
@@ -56,8 +64,9 @@ class Network(nn.Module, ABC):
             routed = [self.routes.get(modality) == name for modality in MODALITIES]
             fed = (slots >= 0) & torch.tensor(routed, device=slots.device)
             if fed.any():
-                maps[name] = stream.maps(crops[slots[fed]], sources[fed])
-                features = features.index_put((fed,), stream.pool(maps[name]))
+                described = stream.maps(crops[slots[fed]], sources[fed])
+                maps[name] = described.grid
+                features = features.index_put((fed,), stream.pool(described))
         return features, maps
 
     def describe(self, batch: Batch) -> Tensor:

@@ -5,48 +5,63 @@ from timm.data.constants import IMAGENET_DEFAULT_MEAN, IMAGENET_DEFAULT_STD
 from torch import Tensor, nn
 
 from trispectra_training.networks.attention import SpatialAttention
-from trispectra_training.networks.backbones import Backbone
 from trispectra_training.networks.parts import pool_parts
+from trispectra_training.networks.polarity import polarity
 from trispectra_training.networks.transfer import Transfer
+from trispectra_training.networks.trunk import Backbone, Maps
+
+_MIDDLE_GREY = 127.5
 
 
 class Stream(nn.Module):
-    mean: Tensor
+    """With `whole`, a global part comes before the stripes."""
+
     gain: Tensor
+    offset: Tensor
 
     def __init__(
         self,
         backbone: Backbone,
-        parts: int,
+        stripes: int,
         *,
         attention: bool,
         transfer: Transfer | None = None,
         power: float = 1,
+        whole: bool = False,
+        any_polarity: bool = False,
     ) -> None:
         super().__init__()
-        self.backbone, self.parts, self.transfer = backbone, parts, transfer
-        self.power = power
+        self.backbone, self.transfer, self.parts = backbone, transfer, stripes + whole
+        self._stripes, self._power, self._whole = stripes, power, whole
+        self._any_polarity = any_polarity
         self.attention = SpatialAttention() if attention else nn.Identity()
-        self.register_buffer("mean", 255 * torch.tensor(IMAGENET_DEFAULT_MEAN), persistent=False)
-        self.register_buffer("gain", 1 / 255 / torch.tensor(IMAGENET_DEFAULT_STD), persistent=False)
+        mean, spread = torch.tensor([IMAGENET_DEFAULT_MEAN, IMAGENET_DEFAULT_STD]) * 255
+        self.register_buffer("gain", 1 / spread, persistent=False)
+        self.register_buffer("offset", (_MIDDLE_GREY - mean) / spread, persistent=False)
 
-    def normalise(self, crops: Tensor) -> Tensor:
+    def normalise(self, crops: Tensor, modality: Tensor | None = None) -> Tensor:
         """uint8 [N, H, W, 3] to the trunk's input, which stays channels-last in memory."""
         # Along whole rows: ONNX Runtime broadcasts over an axis of three ten times slower.
-        mean, gain = (each.repeat(crops.shape[2]) for each in (self.mean, self.gain))
-        rows: Tensor = (crops.flatten(2).to(mean.dtype) - mean) * gain
-        return rows.view(crops.shape).permute(0, 3, 1, 2)
+        gain, offset = (each.repeat(crops.shape[2]) for each in (self.gain, self.offset))
+        rows = crops.flatten(2).to(gain.dtype) - _MIDDLE_GREY
+        if self._any_polarity and modality is not None:
+            gain = gain * polarity(rows, modality, doubts=self.training)[:, None, None]
+        return (rows * gain + offset).view(crops.shape).permute(0, 3, 1, 2)
 
-    def maps(self, crops: Tensor, modality: Tensor) -> Tensor:
-        images = self.normalise(crops)
+    def maps(self, crops: Tensor, modality: Tensor) -> Maps:
+        images = self.normalise(crops, modality)
         if self.transfer is not None:
             images = self.transfer(images, modality)
-        maps: Tensor = self.attention(self.backbone(images))
-        return maps
+        grid, whole = self.backbone(images)
+        return Maps(self.attention(grid), whole)
 
     def forward(self, crops: Tensor, modality: Tensor) -> Tensor:
         """`modality` numbers what each crop shows, which need not be what the stream is for."""
         return self.pool(self.maps(crops, modality))
 
-    def pool(self, maps: Tensor) -> Tensor:
-        return pool_parts(maps.float(), self.parts, self.power)
+    def pool(self, maps: Maps) -> Tensor:
+        stripes = pool_parts(maps.grid.float(), self._stripes, self._power)
+        if not self._whole:
+            return stripes
+        whole = stripes.amax(1) if maps.whole is None else maps.whole.float()
+        return torch.cat([whole[:, None], stripes], 1)
