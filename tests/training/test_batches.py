@@ -1,29 +1,65 @@
+from collections import Counter
+
 import numpy as np
 import pytest
-from PIL import Image
+import torch
 
+from tests import layouts
+from trispectra_models.modalities import MODALITY_SETS
 from trispectra_training.batches import Batches
 from trispectra_training.datasets import read_dataset
 from trispectra_training.datasets.reader import CropReader
-from trispectra_training.errors import RecipeError
 from trispectra_training.recipes import load_recipe
+from trispectra_training.sources import read_sources
 
-STILL = [f"augment.{each}=0" for each in ("shift", "zoom", "tone", "backdrop", "night", "erase")]
-
-
-def test_a_spliced_sighting_shows_the_two_identities_that_it_is_labelled_with(tmp_path):
-    for person in range(8):
-        pixels = np.random.default_rng(0).integers(256, size=(64, 32, 3), dtype="u1")
-        pixels[..., 0] = person
-        (tmp_path / str(person)).mkdir()
-        Image.fromarray(pixels).save(tmp_path / str(person) / "a_1.png")
-    recipe = load_recipe("default", [*STILL, "batch.splice=0.5"])
-    batch = Batches(recipe, read_dataset(tmp_path).train, CropReader((64, 32)), ("rgb",))[0]
-    assert batch.crops[:, 30, 0, 0].tolist() == batch.labels.tolist()
-    assert batch.crops[:, 37, 0, 0].tolist() == batch.legs.tolist()
-    assert set((batch.labels == batch.legs).tolist()) == {True, False}
+READER = CropReader((32, 16), cache_bytes=1 << 24)
 
 
-def test_the_papers_networks_refuse_splices():
-    with pytest.raises(RecipeError, match="splice"):
-        load_recipe("pfnet", ["batch.splice=0.5"])
+@pytest.fixture(scope="module")
+def datasets(tmp_path_factory):
+    """Five people in RGB, and twelve others, under the same names, in real triplets."""
+    root = tmp_path_factory.mktemp("sets")
+    return [
+        read_dataset(layouts.market1501(root / "market")),
+        read_dataset(layouts.rgbnt201(root / "triplets", train=12)),
+    ]
+
+
+def batches(datasets, *changes):
+    recipe = load_recipe("default", ["validation.share=0", "batch.identities=4", *changes])
+    return Batches(recipe, read_sources(recipe, datasets, READER), READER)
+
+
+def test_each_data_set_keeps_its_own_identities_and_is_simulated_only_if_it_must_be(datasets):
+    sources = read_sources(load_recipe("default", ["validation.share=0"]), datasets, READER)
+    assert [(len(each.identities), each.simulated) for each in sources] == [
+        (5, ("ni", "ti")),
+        (12, ()),
+    ]
+    assert len({record.identity for each in sources for record in each.records}) == 17
+
+
+def test_a_batch_keeps_to_one_data_set_unless_more_are_asked_for(datasets):
+    def kinds(*changes):
+        drawn = batches(datasets, *changes)
+        return Counter(tuple((drawn[n].labels < 5).unique().tolist()) for n in range(40))
+
+    assert set(kinds()) == {(True,), (False,)}
+    assert kinds("batch.emphasis={market=100}")[True,] > 35
+    assert kinds("batch.datasets=4")[False, True] > 20
+
+
+@pytest.mark.parametrize("number", [0, 1], ids=["simulated", "real"])
+def test_the_default_recipe_shows_every_set_of_several_modalities(datasets, number):
+    drawn = batches([datasets[number]])
+    shown = torch.cat([drawn[n].slots >= 0 for n in range(40)])
+    assert len(shown.unique(dim=0)) == len(MODALITY_SETS)
+    assert number == 0 or shown[:, 2].float().mean() > 0.4
+
+
+def test_an_identity_is_followed_by_its_look_alike(datasets):
+    drawn = batches(datasets[1:])
+    drawn.look_alikes = (torch.arange(12) ^ 1)[:, None]
+    for number in range(5):
+        people = drawn[number].labels.numpy()[::4]
+        assert np.array_equal(people[::2] ^ 1, people[1::2])

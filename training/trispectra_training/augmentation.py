@@ -32,7 +32,11 @@ def augment(
         if rng.random() < settings.backdrop:
             alike = [each[modality] for each in others if modality in each] or [crop]
             crop = _with_backdrop(crop, alike[rng.integers(len(alike))])
-        image = Image.fromarray(crop).resize(size, Image.Resampling.BILINEAR)
+        image = Image.fromarray(crop)
+        if rng.random() < settings.blur:
+            coarse = rng.uniform(0.2, 0.5)
+            image = image.resize((round(width * coarse), round(height * coarse)))
+        image = image.resize(size, Image.Resampling.BILINEAR)
         if flip:
             image = image.transpose(Image.Transpose.FLIP_LEFT_RIGHT)
         canvas = Image.new("RGB", (width, height), _GREY)
@@ -41,25 +45,6 @@ def augment(
             canvas.paste(_GREY, _patch(width, height, rng))
         changed[modality] = np.asarray(canvas)
     return changed
-
-
-def splice(
-    upper: Sequence[dict[Modality, Pixels]],
-    lower: Sequence[dict[Modality, Pixels]],
-    rng: np.random.Generator,
-) -> list[dict[Modality, Pixels]] | None:
-    """A new person, from one's sightings above the waist and another's below it.
-
-    A network that knows each training identity by a single cue cannot tell these apart. There is
-    no splice unless the two were seen in the same modalities.
-    """
-    spliced = []
-    for top, bottom in zip(upper, lower, strict=True):
-        if top.keys() != bottom.keys():
-            return None
-        waist = round(len(next(iter(top.values()))) * rng.uniform(0.48, 0.56))
-        spliced.append({m: np.concatenate([top[m][:waist], bottom[m][waist:]]) for m in top})
-    return spliced
 
 
 def _with_backdrop(crop: Pixels, other: Pixels) -> Pixels:

@@ -1,6 +1,8 @@
 """Training batches: P identities, each seen in the recipe's pattern of modality sets."""
 
-from collections.abc import Callable, Sequence
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from itertools import accumulate
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -8,13 +10,13 @@ import torch
 from torch import Tensor
 
 from trispectra_models.intensity import Pixels
+from trispectra_models.layout import Floats
 from trispectra_models.modalities import MODALITIES, Modality, ModalitySet, modality_set
-from trispectra_training.augmentation import augment, splice
+from trispectra_training.augmentation import augment
 from trispectra_training.datasets.reader import CropReader
-from trispectra_training.datasets.records import Record, by_identity, modalities_in
-from trispectra_training.recipes.schema import Recipe, alternatives
-
-_EXTRA = ("rgb", "ni|ti")
+from trispectra_training.datasets.records import Record
+from trispectra_training.recipes.schema import Recipe
+from trispectra_training.sources import Source
 
 
 class Batch(NamedTuple):
@@ -23,15 +25,15 @@ class Batch(NamedTuple):
     slots: Tensor
     """[sightings, 3]: each modality's row in `crops`, or -1 where it is missing."""
     labels: Tensor
-    legs: Tensor
-    """Whose lower half each sighting shows. Unless it is spliced, that is its label."""
+    targets: Tensor
+    """With a teacher, its blocks for each sighting."""
 
     @classmethod
     def of(
         cls,
         sightings: Sequence[dict[Modality, Pixels]],
-        labels: Sequence[int],
-        legs: Sequence[int] = (),
+        labels: Sequence[int] = (),
+        targets: Sequence[Floats] = (),
     ) -> Self:
         crops: list[Pixels] = []
         slots = np.full((len(sightings), len(MODALITIES)), -1)
@@ -39,108 +41,96 @@ class Batch(NamedTuple):
             for modality, crop in sighting.items():
                 slots[row, MODALITIES.index(modality)] = len(crops)
                 crops.append(crop)
-        return cls(*map(torch.as_tensor, (np.stack(crops), slots, labels, legs or labels)))
+        return cls(*map(torch.as_tensor, (np.stack(crops), slots, labels, np.array(targets, "f"))))
 
     def to(self, device: torch.device) -> "Batch":
         return Batch(*(tensor.to(device, non_blocking=True) for tensor in self))
 
 
-def modalities_to_simulate(
-    recipe: Recipe, records: Sequence[Record], wanted: ModalitySet
-) -> ModalitySet:
-    """The infrared that the recipe asks for and no record has, unless real infrared will do."""
-    real, missing = set(modalities_in(records)), set[Modality]()
-    for pattern in recipe.batch.sightings:
-        choices = [set(choice) & set(wanted) for choice in alternatives(pattern)]
-        if real == {"rgb"} or not any(choice <= real for choice in choices):
-            missing = missing.union(*choices) - real
-    return modality_set(missing - {"rgb"}) if "rgb" in real else ()
-
-
-class _Source(NamedTuple):
-    """Identities, each with what its records offer, and how a batch draws on them."""
-
-    identities: list[list[tuple[Record, set[Modality]]]]
-    drawn: int
-    patterns: list[list[ModalitySet]]
+class _Drawn(NamedTuple):
+    label: int
+    record: Record
+    modalities: ModalitySet
 
 
 class Batches(torch.utils.data.Dataset[Batch]):
-    """Batch `n` depends on the seed and `n` alone, so a resumed run sees what it would have."""
+    """Batch `n` depends on the seed, `n` and `look_alikes`, so a resumed run sees the same."""
 
     def __init__(
         self,
         recipe: Recipe,
-        records: Sequence[Record],
+        sources: Sequence[Source],
         reader: CropReader,
-        wanted: ModalitySet,
-        extra: Sequence[Record] = (),
+        teacher: Callable[[Record], Floats] | None = None,
     ) -> None:
-        self._recipe, self._reader, self._wanted = recipe, reader, set(wanted)
-        batch = recipe.batch
-        main = self._source(records, reader.offers, batch.identities, batch.sightings)
-        # The extra set is there for its real infrared, so none is simulated for it.
-        added = self._source(extra, lambda each: each.modalities, batch.extra_identities, _EXTRA)
-        self._sources = [source for source in (main, added) if source.identities]
+        self._recipe, self._sources, self._reader, self._teacher = recipe, sources, reader, teacher
+        self._wanted = set(recipe.network.takes)
+        self._first_labels = [0, *accumulate(len(each.identities) for each in sources)]
+        self.look_alikes: Tensor | None = None
 
     def __getitem__(self, number: int) -> Batch:
-        rng = np.random.default_rng([self._recipe.seed, number])
-        drawn: list[dict[Modality, Pixels]] = []
-        labels: list[int] = []
-        legs, first_label = [], 0
-        for identities, count, patterns in self._sources:
-            # Halfway between even identities and even images, which would starve the rare ones.
-            weights = np.sqrt([len(held) for held in identities])
-            chosen = rng.choice(len(weights), count, replace=False, p=weights / weights.sum())
-            for label, donor in zip(chosen.tolist(), np.roll(chosen, 1).tolist(), strict=True):
-                own = self._read(identities[label], patterns, rng)
-                spliced = None
-                if (share := self._recipe.batch.splice) and rng.random() < share:
-                    sets = [[modality_set(crops)] for crops in own]
-                    spliced = splice(own, self._read(identities[donor], sets, rng), rng)
-                drawn += spliced or own
-                labels += [first_label + label] * len(own)
-                legs += [first_label + (donor if spliced else label)] * len(own)
-            first_label += len(identities)
-        settings = self._recipe.augment
-        return Batch.of([augment(crops, settings, rng, drawn) for crops in drawn], labels, legs)
-
-    def _read(
-        self,
-        held: list[tuple[Record, set[Modality]]],
-        patterns: list[list[ModalitySet]],
-        rng: np.random.Generator,
-    ) -> list[dict[Modality, Pixels]]:
-        """One identity's sightings, one for each pattern."""
-        queue = [held[index] for index in rng.permutation(len(held))]
-        taken = (self._take(queue, choices, rng) for choices in patterns)
-        return [{m: self._reader.read(record, m, rng) for m in each} for record, each in taken]
-
-    def _source(
-        self,
-        records: Sequence[Record],
-        offers: Callable[[Record], ModalitySet],
-        count: int,
-        patterns: Sequence[str],
-    ) -> _Source:
-        usable = [each for each in records if set(offers(each)) & self._wanted]
-        identities = [
-            [(record, set(offers(record)) & self._wanted) for record in own]
-            for own in by_identity(usable).values()
+        rng, settings = np.random.default_rng([self._recipe.seed, number]), self._recipe.batch
+        weights = np.array([source.weight for source in self._sources])
+        draws = rng.multinomial(settings.datasets, weights / weights.sum())
+        room = settings.identities * len(settings.sightings) / settings.datasets
+        drawn = [
+            each
+            for source in np.flatnonzero(draws)
+            for each in self._draw(int(source), draws[source] * room, rng)
         ]
-        return _Source(identities, min(count, len(identities)), list(map(alternatives, patterns)))
+        clean = [{m: self._reader.read(record, m, rng) for m in each} for _, record, each in drawn]
+        return Batch.of(
+            [augment(crops, self._recipe.augment, rng, clean) for crops in clean],
+            [each.label for each in drawn],
+            [self._teacher(each.record) for each in drawn] if self._teacher else (),
+        )
+
+    def _draw(self, number: int, room: float, rng: np.random.Generator) -> list[_Drawn]:
+        source, first = self._sources[number], self._first_labels[number]
+        drawn: list[_Drawn] = []
+        for identity in self._identities(source, first, rng):
+            records, patterns = source.identities[identity], source.patterns
+            if source.group < 0 and self._recipe.network.kind == "default":
+                # Showing a lone crop four times teaches little. A teacher needs it only once.
+                crops = sum(len(record.paths) for record in records)
+                patterns = patterns[: max(crops, 1 if self._teacher else 2)]
+            queue = _cameras_in_turn(records, rng)
+            drawn += [_Drawn(first + identity, *self._take(queue, each, rng)) for each in patterns]
+            if len(drawn) >= room:
+                break
+        return drawn
+
+    def _identities(self, source: Source, first: int, rng: np.random.Generator) -> Iterator[int]:
+        """Each at most once. One drawn at random may be followed by somebody who looks like it."""
+        # Halfway between even identities and even images, which would starve the rare ones.
+        weights = np.sqrt([len(records) for records in source.identities])
+        given = set[int]()
+        for identity in np.argsort(rng.exponential(size=len(weights)) / weights).tolist():
+            pair = [identity]
+            if self.look_alikes is not None and rng.random() < self._recipe.batch.look_alikes:
+                pair.append(int(rng.choice(self.look_alikes[first + identity].numpy())) - first)
+            for each in pair:
+                if each >= 0 and each not in given:
+                    given.add(each)
+                    yield each
 
     def _take(
-        self,
-        queue: list[tuple[Record, set[Modality]]],
-        choices: list[ModalitySet],
-        rng: np.random.Generator,
+        self, queue: list[Record], choices: list[ModalitySet], rng: np.random.Generator
     ) -> tuple[Record, ModalitySet]:
         """Take the first record that fits and send it to the back, so a short queue repeats."""
         shuffled = [set(choices[index]) for index in rng.permutation(len(choices))]
         for wanted in [*shuffled, self._wanted]:
-            for position, (record, offered) in enumerate(queue):
-                if offered & wanted:
+            for position, record in enumerate(queue):
+                if taken := wanted & self._wanted & set(record.offers):
                     queue.append(queue.pop(position))
-                    return record, modality_set(offered & wanted)
+                    return record, modality_set(taken)
         raise AssertionError("records without a wanted modality are dropped before sampling")
+
+
+def _cameras_in_turn(records: list[Record], rng: np.random.Generator) -> list[Record]:
+    """Shuffle, so that no camera comes twice before every other has come once."""
+    seen, turns = Counter[str](), {}
+    for record in (records[index] for index in rng.permutation(len(records))):
+        turns[record] = seen[record.camera]
+        seen[record.camera] += 1
+    return sorted(turns, key=turns.__getitem__)

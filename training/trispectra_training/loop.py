@@ -3,7 +3,7 @@
 import json
 import time
 from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -22,6 +22,7 @@ from trispectra_training.recipes.schema import Recipe
 from trispectra_training.weights import read_tensors
 
 _LOG_STEPS = 50
+_ROUND_STEPS = 100
 _CHECKPOINT_SECONDS = 60
 _GPU_LOADERS = 8
 
@@ -37,6 +38,7 @@ class Trainer:
         self._scaler = torch.amp.GradScaler(
             hardware.device.type, enabled=hardware.precision == torch.float16
         )
+        self._look_alikes: torch.Tensor | None = None
         if hardware.device.type == "cpu":
             speed_up_depthwise(network)
         if self._checkpoint.exists():
@@ -57,14 +59,7 @@ class Trainer:
             model = DistributedDataParallel(model, find_unused_parameters=True)
         if self.step >= stop:
             return
-        on_gpu = hardware.device.type == "cuda"
-        loader = DataLoader(
-            batches,
-            batch_size=None,
-            sampler=[n * hardware.processes + hardware.rank for n in range(self.step, stop)],
-            num_workers=min(_GPU_LOADERS, torch.get_num_threads() + 3) * on_gpu,
-            pin_memory=on_gpu,
-        )
+        loader = self._load(batches, stop)
         bar = tqdm(loader, total=stop, initial=self.step, unit="step", disable=not hardware.leads)
         window: dict[str, list[float]] = defaultdict(list)
         saved = began = time.monotonic()
@@ -85,6 +80,22 @@ class Trainer:
                 self._save()
                 saved = loaded
             began = time.monotonic()
+
+    def _load(self, batches: Batches, stop: int) -> Iterator[Batch]:
+        """In rounds, between which the sampler learns whom the network now confuses."""
+        hardware, on_gpu = self.hardware, self.hardware.device.type == "cuda"
+        while self.step < stop:
+            if self.step % _ROUND_STEPS == 0:
+                self._look_alikes = self.network.look_alikes()
+            batches.look_alikes = self._look_alikes
+            end = min(stop, self.step + _ROUND_STEPS - self.step % _ROUND_STEPS)
+            yield from DataLoader(
+                batches,
+                batch_size=None,
+                sampler=[n * hardware.processes + hardware.rank for n in range(self.step, end)],
+                num_workers=min(_GPU_LOADERS, torch.get_num_threads() + 3) * on_gpu,
+                pin_memory=on_gpu,
+            )
 
     def _take_step(self, model: torch.nn.Module, batch: Batch) -> dict[str, float]:
         number = self.step * self.hardware.processes + self.hardware.rank
@@ -117,6 +128,7 @@ class Trainer:
             "network": self.network.state_dict(),
             "optimiser": self._optimiser.state_dict(),
             "scaler": self._scaler.state_dict(),
+            "look_alikes": self._look_alikes,
         }
         partial = self._checkpoint.with_suffix(".partial")
         torch.save(state, partial)
@@ -124,7 +136,7 @@ class Trainer:
 
     def _resume(self) -> None:
         state = read_tensors(self._checkpoint)
-        self.step = state["step"]
+        self.step, self._look_alikes = state["step"], state.get("look_alikes")
         self.network.load_state_dict(state["network"])
         self._optimiser.load_state_dict(state["optimiser"])
         if state["scaler"]:

@@ -49,4 +49,4 @@ def read_dataset(folder: Path, split: str | None = None) -> Dataset:
             f"{root} looks like {layout.NAME} but holds no crops to train or test on. "
             f"Found {summary(root)}. Expected {layout.EXPECTS}"
         )
-    return replace(dataset, protocols=scorable, expects=layout.EXPECTS)
+    return replace(dataset, protocols=scorable, expects=layout.EXPECTS, folder=folder.name)

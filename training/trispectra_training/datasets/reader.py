@@ -31,7 +31,7 @@ class CropReader:
         self._cache_size = cache_bytes // (3 * size[0] * size[1])
 
     def offers(self, record: Record) -> ModalitySet:
-        return modality_set([*record.paths, *(self.simulated if "rgb" in record.paths else ())])
+        return modality_set([*record.offers, *(self.simulated if "rgb" in record.paths else ())])
 
     def read(self, record: Record, modality: Modality, rng: np.random.Generator) -> Pixels:
         if modality in record.paths:

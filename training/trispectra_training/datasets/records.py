@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
 
 import numpy as np
@@ -17,10 +18,16 @@ class Record:
     identity: str
     camera: str
     paths: dict[Modality, Path]
+    simulated: ModalitySet = ()
+    """The infrared that may be derived from its RGB crop."""
 
     @property
     def modalities(self) -> ModalitySet:
         return modality_set(self.paths)
+
+    @cached_property
+    def offers(self) -> ModalitySet:
+        return modality_set([*self.paths, *(self.simulated if "rgb" in self.paths else ())])
 
 
 OWNERS_TERMS = "Bound by the terms on which the data set's owners released it."
@@ -79,6 +86,8 @@ class Dataset:
     protocols: Sequence[Protocol]
     expects: str = ""
     """The layout in words, for messages about what is missing."""
+    folder: str = ""
+    """The name of the folder that it was read from."""
 
 
 def modalities_in(records: Sequence[Record]) -> ModalitySet:
