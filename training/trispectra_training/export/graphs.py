@@ -28,14 +28,15 @@ class _Fusion(nn.Module):
         super().__init__()
         self.network = network
 
-    def forward(self, features: Tensor, present: Tensor) -> Tensor:
-        return self.network.fuse(features, present)
+    def forward(self, features: Tensor, present: Tensor) -> list[Tensor]:
+        return list(self.network.outputs(features, present).values())
 
 
 def export_fusion(network: Network, path: Path) -> None:
     features = torch.zeros(2, len(MODALITIES), network.parts, network.channels)
     present = torch.ones(2, len(MODALITIES), dtype=torch.bool)
-    _export(_Fusion(network), {"features": features, "present": present}, "blocks", path)
+    outputs = list(network.eval().outputs(features, present))
+    _export(_Fusion(network), {"features": features, "present": present}, outputs, path)
 
 
 def export_encoder(stream: Stream, size: tuple[int, int], path: Path) -> list[str]:
@@ -44,7 +45,7 @@ def export_encoder(stream: Stream, size: tuple[int, int], path: Path) -> list[st
         "crops": torch.zeros(2, *size, 3, dtype=torch.uint8),
         "modality": torch.zeros(2, dtype=torch.int64),
     }
-    return _export(stream, inputs, "features", path)
+    return _export(stream, inputs, ["features"], path)
 
 
 def to_fp16(source: Path, path: Path, nodes: list[str]) -> None:
@@ -67,18 +68,22 @@ def to_fp16(source: Path, path: Path, nodes: list[str]) -> None:
 
 
 def to_int8(source: Path, path: Path, nodes: list[str], feeds: Iterable[Feed]) -> None:
-    """Quantise `nodes`, with the ranges that their values take over `feeds`."""
+    """Quantise `nodes`, with the ranges that their values take over `feeds`.
+
+    The ranges are fixed, so that a crop's descriptor never depends on the others in its batch.
+    """
     onnx_runtime()
     from onnxruntime import quantization
 
     remaining = iter(feeds)
-    # A depthwise kernel's nine weights need every bit, and are multiplied in 16 bits anyway.
     graph = onnx.load(source).graph
-    shapes = {each.name: each.dims for each in graph.initializer}
-    kernels = [
-        node.input[1] for node in graph.node if node.op_type == "Conv" and node.name in nodes
+    weights = {each.name for each in graph.initializer}
+    trunk = [node for node in graph.node if node.name in nodes]
+    # In a transformer, the sums that run past the blocks need more than 8 bits.
+    products = [
+        each.name for each in trunk if each.op_type == "MatMul" and each.input[1] in weights
     ]
-    depthwise = [name for name in kernels if shapes[name][1] == 1]
+    attends = any(each.op_type == "Softmax" for each in trunk)
 
     class Feeds(quantization.CalibrationDataReader):  # type: ignore[misc]
         def get_next(self) -> Feed | None:
@@ -89,23 +94,23 @@ def to_int8(source: Path, path: Path, nodes: list[str], feeds: Iterable[Feed]) -
             source,
             path,
             Feeds(),
-            nodes_to_quantize=nodes,
-            op_types_to_quantize=["Conv", "Add", "Clip", "Relu", "MaxPool"],
+            nodes_to_quantize=products if attends else nodes,
+            op_types_to_quantize=["MatMul"]
+            if attends
+            else ["Conv", "Add", "Clip", "Relu", "MaxPool"],
             activation_type=quantization.QuantType.QUInt8,
             per_channel=True,
-            # Other full-range weights saturate on AVX2 without VNNI.
-            reduce_range=True,
             extra_options={
                 "CalibMovingAverage": True,
                 "CalibMovingAverageConstant": 0.2,
-                "TensorQuantOverrides": {
-                    name: [{"axis": 0, "reduce_range": False}] for name in depthwise
-                },
+                "OpTypesToExcludeOutputQuantization": ["MatMul"],
             },
         )
 
 
-def _export(module: nn.Module, inputs: dict[str, Tensor], output: str, path: Path) -> list[str]:
+def _export(
+    module: nn.Module, inputs: dict[str, Tensor], outputs: list[str], path: Path
+) -> list[str]:
     """The example batch is 2, because a batch of 1 would freeze that axis."""
     batch = torch.export.Dim("batch")
     with _quiet():
@@ -113,9 +118,9 @@ def _export(module: nn.Module, inputs: dict[str, Tensor], output: str, path: Pat
             module.eval(),
             tuple(inputs.values()),
             input_names=list(inputs),
-            output_names=[output],
+            output_names=outputs,
             dynamic_shapes=tuple({0: batch} for _ in inputs),
-            opset_version=18,
+            opset_version=20,
             verbose=False,
         )
     assert program is not None

@@ -21,7 +21,7 @@ def torch_descriptors(network: Network, sightings: Sequence[Crops]) -> list[Floa
     outputs: list[Floats] = []
     for start in range(0, len(sightings), 16):
         chunk = [{name: each[name][0] for name in each} for each in sightings[start : start + 16]]
-        outputs.extend(network.describe(Batch.of(chunk, []).to(device)).cpu().numpy())
+        outputs.extend(network.describe(Batch.of(chunk).to(device)).float().cpu().numpy())
     return [
         layout.descriptors(output, modality_set(crops))
         for output, crops in zip(outputs, sightings, strict=True)
