@@ -7,9 +7,11 @@ import pytest
 import torch
 from torch import nn, tensor
 
-from trispectra_training.losses.contrast import contrast
+from trispectra_training.losses.contrast import contrast, cosines
+from trispectra_training.losses.distillation import distillation
 from trispectra_training.losses.hetero_center import hetero_center
 from trispectra_training.losses.identity import IdentityLoss
+from trispectra_training.losses.prototypes import PrototypeLoss
 from trispectra_training.losses.triplet import batch_hard_triplet
 from trispectra_training.networks.attention import NonLocal, SpatialAttention
 from trispectra_training.networks.depthwise import speed_up_depthwise
@@ -111,14 +113,16 @@ def test_the_hetero_center_schedule_warms_up_and_drops_at_epoch_30():
     assert factors == pytest.approx([0.1, 0.55, 1, 1, 0.1, 0.1], abs=1e-3)
 
 
-def test_the_default_recipe_drafts_small_and_finishes_large():
-    recipe = load_recipe("default")
-    stages = plan_stages(recipe, 1000)
-    assert [(each.recipe.network.size, each.end) for each in stages] == [
-        ((128, 64), 400),
-        ((160, 80), 1000),
-    ]
-    assert [each.frozen_stride for each in stages] == [0, 4]
+@pytest.mark.parametrize(
+    ("recipe", "expected"),
+    [
+        ("default", [((168, 84), 0.33, 500), ((168, 84), 0, 1000)]),
+        ("fast", [((128, 64), 0, 500), ((160, 80), 0, 1000)]),
+    ],
+)
+def test_the_shipped_recipes_draft_cheaply_and_finish_on_whole_crops(recipe, expected):
+    stages = plan_stages(load_recipe(recipe, ["draft.share=0.5"]), 1000)
+    assert [(each.recipe.network.size, each.drop_tokens, each.end) for each in stages] == expected
 
 
 @pytest.mark.parametrize(("kernel", "stride", "height"), [(3, 1, 8), (3, 2, 8), (5, 2, 9)])
@@ -135,15 +139,26 @@ def test_the_faster_depthwise_gradient_is_pytorchs(kernel, stride, height):
 def test_contrast_sets_each_pair_of_one_identity_against_the_strangers():
     features, labels = tensor([[2.0, 0], [0, 3], [-1, 0]]), tensor([0, 0, 1])
     expected = (math.log(1 + math.exp(-1 / 0.5)) + math.log(2)) / 2
-    assert contrast(features, labels, 0.5).item() == pytest.approx(expected)
-    assert contrast(features[:2], labels[:2], 0.5) == contrast(features[1:], labels[1:], 0.5) == 0
+    assert contrast(cosines(features), labels, 0.5).item() == pytest.approx(expected)
+    for rows in slice(2), slice(1, 3):
+        assert contrast(cosines(features[rows]), labels[rows], 0.5) == 0
 
 
-def test_stripes_below_the_middle_are_labelled_by_whose_legs_they_show():
-    loss = IdentityLoss([2, 2, 2], 2, smoothing=0)
-    for classifier in loss.classifiers:
-        nn.init.eye_(classifier)
-    first, unsure, second = [30.0, 0], [0, 0], [0, 30]
-    spliced = tensor([first + unsure + second])
-    assert loss(spliced, tensor([0]), tensor([1])).item() == pytest.approx(math.log(2))
-    assert loss(spliced, tensor([0]), tensor([0])).item() == pytest.approx(math.log(2) + 30)
+def test_prototypes_compete_within_a_data_set_and_follow_the_rgb_crops():
+    loss, visible = PrototypeLoss([0, 0, 1, -1], 2), tensor([True] * 4 + [False])
+    first = tensor([[1.0, 0], [0, 1], [1, 0], [1, 0], [0, 5]])
+    assert loss(first, tensor([0, 1, 2, 3, 0]), visible) == 0
+    assert loss.means[0].tolist() == pytest.approx([1, 0], abs=0.01)
+    # Halfway between its own mean and its one rival's. The third identity is of another data set.
+    assert loss(tensor([[1.0, 1]]), tensor([0]), visible[:1]).item() == pytest.approx(
+        math.log(2), 0.02
+    )
+    assert loss(tensor([[0.0, 1]]), tensor([3]), visible[:1]) == 0
+
+
+def test_distillation_costs_nothing_only_where_the_teacher_is_matched():
+    targets = tensor([[1.0, 0], [0, 1], [0, 0]])
+    assert distillation(tensor([[3.0, 0], [0, 2], [7, 7]]), targets).item() == pytest.approx(0)
+    # Each row is at a right angle to its target, and ranks the wrong one e^10 times higher.
+    swapped = distillation(tensor([[0.0, 1], [1, 0], [7, 7]]), targets)
+    assert swapped.item() == pytest.approx(2 * (1 + 0.25 * 10), 1e-3)

@@ -11,11 +11,14 @@ from trispectra_training.batches import Batch
 from trispectra_training.errors import RecipeError, TrainingError
 from trispectra_training.networks import build_network
 from trispectra_training.networks.attention import NonLocal
-from trispectra_training.networks.backbones import Backbone
+from trispectra_training.networks.backbones import build_backbone
+from trispectra_training.networks.default import _served_cosines
 from trispectra_training.networks.osnet import OSNet
+from trispectra_training.optimiser import build_optimiser
 from trispectra_training.recipes import load_recipe
 
 SMALL = ["backbone=test_resnet", "height=96", "width=32", "part_size=8"]
+TWO = [0, 0]
 
 
 def settings(recipe, *changes):
@@ -38,19 +41,31 @@ def batch_of(sets):
 )
 def test_the_papers_settings_give_the_papers_shapes(recipe, size, streams, non_local):
     chosen = settings(recipe)
-    network = build_network(chosen, 2)
+    network = build_network(chosen, TWO)
     assert {Layout(network.blocks).size(each) for each in MODALITY_SETS} == {size}
     assert len({id(stream.backbone) for stream in network.streams.values()}) == streams
     assert sum(isinstance(module, NonLocal) for module in network.modules()) == non_local
     with torch.no_grad():
         maps = next(iter(network.streams.values())).backbone(torch.zeros(1, 3, *chosen.size))
-    assert maps.shape == (1, 2048, chosen.height // 16, chosen.width // 16)
+    assert maps.grid.shape == (1, 2048, chosen.height // 16, chosen.width // 16)
 
 
 @pytest.mark.parametrize(
     ("recipe", "changes", "blocks", "terms"),
     [
-        ("default", [], "shared rgb ni ti", "identity contrast hetero_center"),
+        ("default", [], "shared rgb ni ti", "identity parts contrast hetero_center"),
+        (
+            "default",
+            ["backbone=test_vit"],
+            "shared rgb ni ti",
+            "identity parts contrast hetero_center",
+        ),
+        (
+            "pfnet",
+            ["backbone=test_vit", "modalities=['rgb','ni']"],
+            "rgb ni rgb+ni",
+            "transfer part global triplet",
+        ),
         ("pfnet", [], "rgb ni ti rgb+ni rgb+ti", "transfer part global triplet"),
         ("pfnet", ["transfer=false"], "rgb ni ti rgb+ni rgb+ti", "part global triplet"),
         ("pfnet", ["attention=false", "fusion=false"], "rgb ni ti", "transfer part global triplet"),
@@ -62,7 +77,9 @@ def test_the_papers_settings_give_the_papers_shapes(recipe, size, streams, non_l
 )
 def test_every_layer_of_every_ablation_gets_a_gradient(recipe, changes, blocks, terms):
     torch.manual_seed(0)
-    network = build_network(settings(recipe, *SMALL, *changes), 2)
+    network = build_network(settings(recipe, *SMALL, *changes), TWO)
+    if recipe == "default":
+        network.projected.fill_(True)
     sets = [each for each in MODALITY_SETS if set(each) <= set(network.modalities)]
     losses = network(batch_of(sets + [network.modalities] * 24))
     sum(losses.values()).backward()
@@ -76,7 +93,7 @@ def test_every_layer_of_every_ablation_gets_a_gradient(recipe, changes, blocks, 
 
 
 def test_pfnet_5_and_6_add_a_loss_for_every_part_and_one_for_the_whole():
-    network = build_network(settings("pfnet", *SMALL, "transfer=false"), 2)
+    network = build_network(settings("pfnet", *SMALL, "transfer=false"), TWO)
     for parameter in [*network.objective.parameters(), *network.heads.parameters()]:
         parameter.data.zero_()
     losses = {
@@ -87,7 +104,7 @@ def test_pfnet_5_and_6_add_a_loss_for_every_part_and_one_for_the_whole():
 
 
 def test_pfnet_fuses_by_summing_rgb_with_each_infrared_stream():
-    network = build_network(settings("pfnet", *SMALL), 2).eval()
+    network = build_network(settings("pfnet", *SMALL), TWO).eval()
     features, present = torch.randn(1, 3, 2, network.channels), torch.ones(1, 3, dtype=torch.bool)
     branches = network.fuse(features, present).chunk(5, 1)
     for n, other in ((3, 1), (4, 2)):
@@ -97,7 +114,7 @@ def test_pfnet_fuses_by_summing_rgb_with_each_infrared_stream():
 
 def test_pfnet_8_trains_all_six_cases_of_missing_modalities():
     torch.manual_seed(0)
-    network = build_network(settings("pfnet", *SMALL), 2)
+    network = build_network(settings("pfnet", *SMALL), TWO)
     shown = network._hide_modalities(torch.arange(600).view(200, 3)) >= 0
     assert len(shown.unique(dim=0)) == 7
     assert shown.all(1).float().mean() == pytest.approx(0.5, abs=0.1)
@@ -106,7 +123,7 @@ def test_pfnet_8_trains_all_six_cases_of_missing_modalities():
 def test_hetero_center_5_weighs_its_loss_by_a_half():
     def term(*changes):
         torch.manual_seed(0)
-        network = build_network(settings("hetero-center", *SMALL, "non_local={}", *changes), 2)
+        network = build_network(settings("hetero-center", *SMALL, "non_local={}", *changes), TWO)
         return network(batch_of([("rgb",), ("rgb",), ("ni",), ("ti",)]))["hetero_center"].item()
 
     assert 0 < term() == pytest.approx(0.5 * term("hetero_center_weight=1"))
@@ -116,8 +133,8 @@ def test_hetero_center_5_weighs_its_loss_by_a_half():
     "name", ["mobilenetv2_100", "osnet_x0_25", "resnet18d", "efficientnet_lite0", "regnetx_002"]
 )
 def test_backbones_end_at_a_sixteenth(name):
-    backbone = Backbone(settings("pfnet", f"backbone={name}"))
-    assert backbone(torch.zeros(2, 3, 256, 128)).shape == (2, backbone.channels, 16, 8)
+    backbone = build_backbone(settings("pfnet", f"backbone={name}"))
+    assert backbone(torch.zeros(2, 3, 256, 128)).grid.shape == (2, backbone.channels, 16, 8)
 
 
 def test_osnet_has_the_papers_size():
@@ -131,10 +148,10 @@ def test_a_users_weights_load_whole_or_not_at_all(tmp_path):
     wrapped = {f"module.{name}": each for name, each in weights.items()}
     torch.save({"state_dict": wrapped | {"classifier.weight": torch.ones(1)}}, tmp_path / "run.pth")
     for file in tmp_path.iterdir():
-        backbone = Backbone(settings("pfnet", "backbone=osnet_x0_25", f"weights={file}"))
+        backbone = build_backbone(settings("pfnet", "backbone=osnet_x0_25", f"weights={file}"))
         torch.testing.assert_close(backbone.trunk.state_dict(), weights)
         with pytest.raises(TrainingError, match="does not fit"):
-            Backbone(settings("pfnet", "backbone=osnet_x0_5", f"weights={file}"))
+            build_backbone(settings("pfnet", "backbone=osnet_x0_5", f"weights={file}"))
 
 
 def test_weights_that_hold_code_are_not_run(tmp_path):
@@ -144,7 +161,7 @@ def test_weights_that_hold_code_are_not_run(tmp_path):
 
     torch.save({"conv1.weight": Code()}, tmp_path / "code.pth")
     with pytest.raises(TrainingError, match="never loaded"):
-        Backbone(settings("pfnet", *SMALL, f"weights={tmp_path / 'code.pth'}"))
+        build_backbone(settings("pfnet", *SMALL, f"weights={tmp_path / 'code.pth'}"))
     assert not (tmp_path / "ran").exists()
 
 
@@ -152,17 +169,19 @@ def test_weights_that_hold_code_are_not_run(tmp_path):
     ("recipe", "change", "cause"),
     [
         ("pfnet", "backbone=resnot", "unknown backbone"),
-        ("pfnet", "backbone=test_vit", "test_vit"),
+        ("pfnet", "backbone=vit_small_patch14_dinov2", "14 px patches"),
+        ("hetero-center", "backbone=test_vit", "non-local already"),
+        ("fine-tune", "parts=2", "--init default"),
         ("pfnet", "atention=false", "atention"),
         ("pfnet", "modalities=['ir']", "modalities"),
         ("pfnet", "parts", "SECTION.KEY=VALUE"),
         ("hetero-center", "backbone=mobilenetv2_100", r"blocks.2 \(3\)"),
-        ("pfnett", "parts=2", "default, fine-tune, hetero-center, pfnet"),
+        ("pfnett", "parts=2", "default, fast, fine-tune, hetero-center, pfnet"),
     ],
 )
 def test_a_wrong_recipe_names_the_cause(recipe, change, cause):
     with pytest.raises(RecipeError, match=cause):
-        build_network(settings(recipe, change), 2)
+        build_network(settings(recipe, change), TWO)
 
 
 def test_a_recipe_file_changes_only_what_it_names(tmp_path):
@@ -171,8 +190,69 @@ def test_a_recipe_file_changes_only_what_it_names(tmp_path):
     assert load_recipe(str(path)) == load_recipe("pfnet", ["network.fusion=false", "name=mine"])
 
 
-def test_freezing_stops_at_the_end_of_its_stage():
-    backbone = Backbone(settings("default"))
-    backbone.freeze(4)
+@pytest.mark.parametrize(
+    ("name", "changes", "last"),
+    [
+        ("fast", [], "blocks.1.1.bn3.bias"),
+        (
+            "default",
+            ["network.backbone=test_vit", "network.height=32", "network.width=32"],
+            "blocks.2.mlp.fc2.bias",
+        ),
+    ],
+)
+def test_the_first_stages_are_frozen_and_later_ones_learn_faster(name, changes, last):
+    recipe = load_recipe(name, ["network.pretrained=false", "optimiser.stage_decay=0.5", *changes])
+    network = build_network(recipe.network, TWO)
+    groups = build_optimiser(network, recipe.optimiser).param_groups
+    backbone = network.streams["all"].backbone
     frozen = [name for name, each in backbone.trunk.named_parameters() if not each.requires_grad]
-    assert (frozen[0], frozen[-1]) == ("conv_stem.weight", "blocks.1.1.bn3.bias")
+    assert frozen[-1] == last
+    peaks = {id(each): group["peak"] for group in groups for each in group["params"]}
+    *_, lower, top = (peaks[id(stage[0])] for stage in backbone.stages())
+    assert 2 * lower == top == recipe.optimiser.rate * recipe.optimiser.backbone_factor
+
+
+def test_a_transformer_drops_patches_only_in_training():
+    backbone = build_backbone(settings("default", "backbone=test_vit", "height=64", "width=96"))
+    backbone.drop_tokens(0.33)
+    images = torch.randn(2, 3, 64, 96)
+    assert backbone(images).grid.shape == (2, backbone.channels, 4, 4)
+    assert backbone.eval()(images).grid.shape == (2, backbone.channels, 4, 6)
+
+
+def test_the_loss_sees_the_cosines_that_are_served():
+    torch.manual_seed(0)
+    network = build_network(settings("default", *SMALL), TWO).eval()
+    network.projected.fill_(True)
+    batch, layout = batch_of(MODALITY_SETS * 2), Layout(network.blocks)
+    with torch.no_grad():
+        present, outputs = batch.slots >= 0, network.describe(batch).numpy()
+        trained = _served_cosines(network._embed(network.encode(*batch[:2])[0], present), present)
+    described = [
+        (m, layout.descriptors(o, m)) for m, o in zip(MODALITY_SETS * 2, outputs, strict=True)
+    ]
+    served = [[layout.probes(a, one, other) @ b for other, b in described] for one, a in described]
+    np.testing.assert_allclose(trained, served, atol=1e-5)
+
+
+def test_pfnet_compares_guessed_branches_only_where_nothing_real_is_shared():
+    layout = Layout(build_network(settings("pfnet", *SMALL), TWO).blocks)
+
+    def compared(query, enrolled):
+        return [block.name for block in layout.compared(query, enrolled)]
+
+    assert compared(("rgb",), ("rgb", "ni", "ti")) == ["rgb"]
+    assert compared(("rgb", "ti"), ("rgb", "ni", "ti")) == ["rgb", "ti", "rgb+ti"]
+    assert len(compared(("ni",), ("rgb", "ti"))) == len(compared(("ni",), ("ni",))) == 5
+
+
+@pytest.mark.parametrize("module", [b"numpy._core", b"numpy.core"])
+def test_a_torchreid_checkpoint_loads_though_it_holds_a_numpy_scalar(tmp_path, module):
+    weights, path = OSNet(16).state_dict(), tmp_path / "model.pth.tar-60"
+    state = {"state_dict": weights, "epoch": 60, "rank1": np.float32(0.9), "mAP": np.float64(0.7)}
+    torch.save(state, path, _use_new_zipfile_serialization=False)
+    assert b"numpy._core" in path.read_bytes()
+    path.write_bytes(path.read_bytes().replace(b"numpy._core", module))
+    backbone = build_backbone(settings("pfnet", "backbone=osnet_x0_25", f"weights={path}"))
+    torch.testing.assert_close(backbone.trunk.state_dict(), weights)

@@ -5,17 +5,25 @@ from torch import Tensor
 from torch.nn import functional
 
 
-def contrast(features: Tensor, labels: Tensor, temperature: float) -> Tensor:
-    """Each pair of one identity competes, by cosine, with all of its first member's strangers.
+def cosines(features: Tensor) -> Tensor:
+    """Of every row with every row, in the last two axes."""
+    units = functional.normalize(features, dim=-1)
+    return units @ units.mT
+
+
+def contrast(
+    similarities: Tensor, labels: Tensor, temperature: float, compared: Tensor | None = None
+) -> Tensor:
+    """Each pair of one identity competes with all of its first member's strangers.
 
     A batch-hard triplet learns from two pairs an anchor, and across modalities the farthest
-    positive is mostly noise.
+    positive is mostly noise. Only the pairs that `compared` marks take part.
     """
     same = labels[:, None] == labels[None, :]
-    pairs = same & ~torch.eye(len(labels), dtype=torch.bool, device=labels.device)
-    if same.all() or not pairs.any():
-        return features.sum() * 0
-    units = functional.normalize(features)
-    logits = units @ units.T / temperature
-    strangers = logits.masked_fill(same, -torch.inf).logsumexp(1, keepdim=True)
-    return functional.softplus(strangers - logits)[pairs].mean()
+    if compared is None:
+        compared = ~torch.eye(len(labels), dtype=torch.bool, device=labels.device)
+    if not (same & compared).any():
+        return similarities.sum() * 0
+    logits = similarities / temperature
+    strangers = logits.masked_fill(same | ~compared, -1e4).logsumexp(-1, keepdim=True)
+    return functional.softplus(strangers - logits)[..., same & compared].mean()

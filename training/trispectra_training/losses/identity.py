@@ -8,30 +8,19 @@ from torch.nn import functional
 
 
 class IdentityLoss(nn.Module):
-    """Sums each part's cross-entropy. With a `scale`, logits are scaled cosines."""
+    """Sums each part's cross-entropy."""
 
-    def __init__(
-        self, sizes: Sequence[int], identities: int, smoothing: float, scale: float | None = None
-    ) -> None:
+    def __init__(self, sizes: Sequence[int], identities: int, smoothing: float) -> None:
         super().__init__()
-        self.sizes, self.smoothing, self.scale = list(sizes), smoothing, scale
+        self.sizes, self.smoothing = list(sizes), smoothing
         self.classifiers = nn.ParameterList(0.01 * torch.randn(identities, size) for size in sizes)
 
-    def forward(self, features: Tensor, labels: Tensor, legs: Tensor | None = None) -> Tensor:
-        """With `legs`, the parts are stripes, and those below the middle have these labels."""
+    def forward(self, features: Tensor, labels: Tensor) -> Tensor:
         if not len(labels):
             return features.sum()
-        losses = []
         parts = torch.split(features, self.sizes, dim=1)
-        for number, (part, weights) in enumerate(zip(parts, self.classifiers, strict=True)):
-            if self.scale is None:
-                logits = part @ weights.T
-            else:
-                logits = self.scale * functional.normalize(part) @ functional.normalize(weights).T
-            targets = labels
-            if legs is not None:
-                lower = min(max(number + 1 - len(parts) / 2, 0.0), 1.0)
-                above, below = (functional.one_hot(each, len(weights)) for each in (labels, legs))
-                targets = (1 - lower) * above + lower * below
-            losses.append(functional.cross_entropy(logits, targets, label_smoothing=self.smoothing))
+        losses = [
+            functional.cross_entropy(part @ weights.T, labels, label_smoothing=self.smoothing)
+            for part, weights in zip(parts, self.classifiers, strict=True)
+        ]
         return torch.stack(losses).sum()

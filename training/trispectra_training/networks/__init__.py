@@ -1,5 +1,7 @@
 """The three networks, and the parts that they share."""
 
+from collections.abc import Sequence
+
 from trispectra_training.networks.default import DefaultNetwork
 from trispectra_training.networks.hetero_center import HeteroCenterNetwork
 from trispectra_training.networks.network import Network
@@ -10,12 +12,13 @@ __all__ = ["Network", "build_network"]
 
 
 def build_network(
-    settings: DefaultSettings | PFNetSettings | HeteroCenterSettings, identities: int
+    settings: DefaultSettings | PFNetSettings | HeteroCenterSettings, groups: Sequence[int]
 ) -> Network:
+    """`groups` has an entry for each identity: see `Source.group`."""
     match settings:
         case DefaultSettings():
-            return DefaultNetwork(settings, identities)
+            return DefaultNetwork(settings, groups)
         case PFNetSettings():
-            return PFNet(settings, identities)
+            return PFNet(settings, len(groups))
         case HeteroCenterSettings():
-            return HeteroCenterNetwork(settings, identities)
+            return HeteroCenterNetwork(settings, len(groups))

@@ -7,16 +7,27 @@ from typing import Any
 
 from pydantic import ValidationError
 
+from trispectra_models.bundle import Bundle
 from trispectra_models.errors import describe
 from trispectra_training.errors import RecipeError
-from trispectra_training.recipes.schema import Recipe
+from trispectra_training.recipes.schema import DefaultSettings, Recipe
 
 BUILT_IN = {path.stem: path for path in sorted(Path(__file__).parent.glob("*.toml"))}
 
 
-def load_recipe(name: str, overrides: Sequence[str] = ()) -> Recipe:
-    """Read a built-in recipe or a file, then apply overrides such as `network.attention=false`."""
+def load_recipe(name: str, overrides: Sequence[str] = (), init: Bundle | None = None) -> Recipe:
+    """Read a built-in recipe or a file, then apply overrides such as `network.attention=false`.
+
+    A recipe that names no kind of network takes the network and the optimiser of `init`.
+    """
     settings = _read(name)
+    if "kind" not in settings.get("network", {}):
+        if init is None or not init.manifest.training.recipe:
+            raise RecipeError(
+                f"recipe {name} has no network.kind, so it needs a trained bundle to start from, "
+                "as in --init default"
+            )
+        settings = _merge(_inherited(init.manifest.training.recipe), settings)
     for override in overrides:
         settings = _merge(settings, _parse_override(override))
     try:
@@ -39,6 +50,14 @@ def _read(name: str) -> dict[str, Any]:
     if str(base) not in BUILT_IN:
         raise RecipeError(f"recipe {name}: base must be one of {', '.join(BUILT_IN)}")
     return _merge(_read(base), settings)
+
+
+def _inherited(recipe: dict[str, Any]) -> dict[str, Any]:
+    """A bundle keeps the recipe of its day, which may have settings that have gone since."""
+    network = recipe["network"]
+    known = DefaultSettings.model_fields if network["kind"] == "default" else network
+    kept = {key: value for key, value in network.items() if key in known}
+    return {"network": kept, "optimiser": recipe["optimiser"]}
 
 
 def _parse_override(override: str) -> dict[str, Any]:

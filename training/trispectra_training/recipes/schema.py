@@ -42,24 +42,34 @@ class NetworkSettings(Section):
     height: int = Field(ge=32, le=1024)
     width: int = Field(ge=32, le=1024)
     parts: PositiveInt
-    part_size: PositiveInt
-    label_smoothing: Share = 0.1
 
     @property
     def size(self) -> tuple[int, int]:
         return self.height, self.width
 
+    @property
+    def takes(self) -> ModalitySet:
+        return getattr(self, "modalities", MODALITIES)
+
 
 class DefaultSettings(NetworkSettings):
     kind: Literal["default"]
     power: float = Field(1, ge=1, le=6)
-    mix_style: Share = 0
-    dropout: float = Field(0, ge=0, lt=1)
+    part_size: PositiveInt | None = None
+    """Each part's channels are reduced to so many, which suits a trunk that has a great many."""
+    block_size: PositiveInt = 256
+    attention: bool = True
     temperature: PositiveFloat = 0.07
+    distillation_weight: NonNegativeFloat = 8
     hetero_center_weight: NonNegativeFloat = 0.5
 
 
-class PFNetSettings(NetworkSettings):
+class PaperSettings(NetworkSettings):
+    part_size: PositiveInt
+    label_smoothing: Share = 0.1
+
+
+class PFNetSettings(PaperSettings):
     kind: Literal["pfnet"]
     modalities: Annotated[ModalitySet, Field(min_length=1), AfterValidator(modality_set)] = (
         MODALITIES
@@ -71,18 +81,25 @@ class PFNetSettings(NetworkSettings):
     triplet_margin: NonNegativeFloat = 0.3
 
 
-class HeteroCenterSettings(NetworkSettings):
+class HeteroCenterSettings(PaperSettings):
     kind: Literal["hetero-center"]
     non_local: dict[str, NonNegativeInt] = {}
     hetero_center_weight: NonNegativeFloat = 0.5
 
 
+Patterns = Annotated[list[Annotated[str, AfterValidator(_checked_pattern)]], Field(min_length=2)]
+
+
 class BatchSettings(Section):
     identities: int = Field(ge=2)
-    sightings: list[Annotated[str, AfterValidator(_checked_pattern)]] = Field(min_length=2)
-    splice: Share = 0
-    extra_identities: PositiveInt = 4
-    """How many more come from `--extra`, each as one RGB and one infrared sighting."""
+    sightings: Patterns
+    infrared_sightings: Patterns | None = None
+    """Takes the place of `sightings` for a data set that has real infrared."""
+    datasets: PositiveInt = 1
+    """How many draws of a data set make up one batch."""
+    emphasis: dict[str, PositiveFloat] = {}
+    """By its folder's name, how much more often a data set is drawn than its size suggests."""
+    look_alikes: Share = 0
 
 
 class AugmentSettings(Section):
@@ -92,6 +109,7 @@ class AugmentSettings(Section):
     tone: Share = 0
     backdrop: Share = 0
     night: Share = 0
+    blur: Share = 0
     erase: Share = 0
 
 
@@ -99,6 +117,11 @@ class OptimiserSettings(Section):
     kind: Literal["sgd", "adamw", "muon"]
     rate: PositiveFloat
     backbone_factor: NonNegativeFloat = 1
+    stage_decay: Share = 1
+    """Each stage of the trunk learns at this share of the next one's rate."""
+    frozen_stages: NonNegativeInt = 0
+    keep_initial: float = Field(0, ge=0, lt=1)
+    """The share of its starting weights that is averaged into the trained trunk."""
     weight_decay: NonNegativeFloat = 5e-4
     nesterov: bool = False
 
@@ -119,13 +142,12 @@ class ScheduleSettings(Section):
 
 
 class DraftSettings(Section):
-    """A first stage on smaller crops, where steps are cheap."""
+    """A first stage on smaller crops or fewer of their patches, where steps are cheap."""
 
     share: Share
-    shrink: float = Field(ge=1, le=2)
+    shrink: float = Field(1, ge=1, le=2)
+    drop_tokens: float = Field(0, ge=0, lt=1)
     augment: AugmentSettings
-    settles: NonNegativeInt = 0
-    """Afterwards the trunk stays as it is down to this stride, where steps cost most."""
 
 
 class ValidationSettings(Section):
@@ -143,9 +165,3 @@ class Recipe(Section):
     schedule: ScheduleSettings
     draft: DraftSettings | None = None
     validation: ValidationSettings = ValidationSettings()
-
-    @model_validator(mode="after")
-    def _labels_its_splices(self) -> Self:
-        if self.batch.splice and self.network.kind != "default":
-            raise ValueError("batch.splice needs network.kind = default")
-        return self

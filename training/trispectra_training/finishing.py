@@ -1,0 +1,127 @@
+"""What is fitted in closed form once the steps are done: norms, projections, the person check."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from trispectra_models.intensity import Pixels
+from trispectra_models.modalities import MODALITIES, Modality
+from trispectra_training.augmentation import augment
+from trispectra_training.datasets.reader import CropReader
+from trispectra_training.datasets.records import Record, draw
+from trispectra_training.hardware import Hardware
+from trispectra_training.networks.default import DefaultNetwork
+from trispectra_training.recipes.schema import AugmentSettings
+from trispectra_training.sources import Source
+
+_FOR_PROJECTIONS, _FOR_PERSON_CHECK = 2500, 1200
+"""How many real crops of each modality are looked at, and how many simulated ones."""
+_CHUNK = 64
+_PEOPLE_MISSED = 0.002
+_HARD_TO_SEE = AugmentSettings(zoom=0.15, shift=0.15, tone=0.5, night=0.25, blur=0.25, erase=0.2)
+
+
+class Features(NamedTuple):
+    """Pooled parts of one modality's crops."""
+
+    modality: Modality
+    parts: Tensor
+
+
+class Finisher:
+    def __init__(self, network: DefaultNetwork, reader: CropReader, hardware: Hardware) -> None:
+        self._network, self._reader, self._hardware = network.eval(), reader, hardware
+        self._rng = np.random.default_rng(0)
+
+    @torch.no_grad()
+    def fit_projections(self, sources: Sequence[Source]) -> None:
+        """Each own block becomes the leading principal components of its modality's features."""
+        network, samples = self._network, self._sample(sources, _FOR_PROJECTIONS)
+        features = network.reduction(torch.cat([each.parts for each in samples])).flatten(1)
+        network.norm.running_var, network.norm.running_mean = torch.var_mean(features, 0)
+        for modality, head in zip(MODALITIES, network.own, strict=True):
+            own = [network.standardise(each.parts) for each in samples if each.modality == modality]
+            if own:
+                # What sets one data set apart from another says nothing about a person.
+                centred = torch.cat([each - each.mean(0) for each in own])
+                directions = torch.linalg.eigh(centred.T @ centred).eigenvectors.flip(1).T
+                weight, bias = head.get_parameter("weight"), head.get_parameter("bias")
+                weight.zero_()[: len(directions)] = directions[: len(weight)]
+                bias.copy_(-weight @ torch.cat(own).mean(0))
+        network.projected.fill_(True)
+
+    @torch.no_grad()
+    def fit_person_check(self, sources: Sequence[Source], scenery: Source) -> None:
+        """Logistic regression, with its threshold set on hard crops that it was not fitted on."""
+        standardise = self._network.standardise
+        people = self._sample(sources, _FOR_PERSON_CHECK, _HARD_TO_SEE)
+        fitted = torch.cat([standardise(each.parts[::2]) for each in people])
+        empty = torch.cat(
+            [
+                standardise(each.parts)
+                for each in self._sample([scenery], _FOR_PERSON_CHECK, _HARD_TO_SEE)
+            ]
+        )
+        direction = _separate(fitted, empty)
+        check = self._network.person
+        check.weight.copy_(direction)
+        for number, modality in enumerate(MODALITIES):
+            if held := [
+                standardise(each.parts[1::2]) for each in people if each.modality == modality
+            ]:
+                check.bias[number] = -(torch.cat(held) @ direction).quantile(_PEOPLE_MISSED)
+
+    def _sample(
+        self, sources: Sequence[Source], crops: int, changes: AugmentSettings | None = None
+    ) -> list[Features]:
+        samples = []
+        for modality in MODALITIES:
+            offered = [[r for r in each.records if modality in r.offers] for each in sources]
+            # Real infrared is scarce, so it gets as much room as all that is simulated.
+            kinds = [modality in each.simulated for each in sources]
+            weights = np.array(
+                [each.weight * bool(own) for each, own in zip(sources, offered, strict=True)]
+            )
+            for kind, weight, own in zip(kinds, weights, offered, strict=True):
+                if own:
+                    count = 2 + round(crops * weight / weights[np.equal(kinds, kind)].sum())
+                    chosen = draw([own], count, seed=0)
+                    samples.append(Features(modality, self._encode(chosen, modality, changes)))
+        return samples
+
+    def _encode(
+        self, records: Sequence[Record], modality: Modality, changes: AugmentSettings | None
+    ) -> Tensor:
+        def read(record: Record) -> Pixels:
+            crop = self._reader.read(record, modality, self._rng)
+            return augment({modality: crop}, changes, self._rng)[modality] if changes else crop
+
+        stream, device, parts = self._network.streams["all"], self._hardware.device, []
+        for start in range(0, len(records), _CHUNK):
+            crops = torch.tensor(np.stack([read(each) for each in records[start : start + _CHUNK]]))
+            numbers = torch.full((len(crops),), MODALITIES.index(modality))
+            with self._hardware.autocast():
+                parts.append(stream(crops.to(device), numbers.to(device)))
+        return torch.cat(parts)
+
+
+def _separate(people: Tensor, scenery: Tensor) -> Tensor:
+    """The weights of a regularised logistic regression in which both classes count equally."""
+    weights = people.new_zeros(people.shape[1], requires_grad=True)
+    bias = people.new_zeros((), requires_grad=True)
+    optimiser = torch.optim.LBFGS([weights, bias], max_iter=100, line_search_fn="strong_wolfe")
+
+    def loss() -> Tensor:
+        optimiser.zero_grad()
+        missed = functional.softplus(-(people @ weights + bias)).mean()
+        total = missed + functional.softplus(scenery @ weights + bias).mean()
+        total = total + 0.003 * weights.square().sum()
+        torch.autograd.backward(total)
+        return total
+
+    optimiser.step(loss)  # type: ignore[no-untyped-call]
+    return weights.detach()
