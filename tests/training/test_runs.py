@@ -9,10 +9,11 @@ from functools import partial
 import numpy as np
 import pytest
 import torch
+from PIL import Image
 from safetensors.torch import load_file
 
 from tests import layouts
-from tests.figures import crops
+from tests.figures import crops, draw
 from tests.serving import COMMAND, in_thread, refusal, run_command
 from trispectra_models.bundle import SHIPPED, WEIGHTS, Bundle
 from trispectra_models.crops import read_crop
@@ -20,10 +21,13 @@ from trispectra_models.embedder import Embedder
 from trispectra_models.modalities import MODALITY_SETS
 from trispectra_training import run
 from trispectra_training.datasets import read_dataset
+from trispectra_training.datasets.unlabelled import read_unlabelled
 from trispectra_training.errors import ExportError, TrainingError
 from trispectra_training.evaluation.results import evaluate
 from trispectra_training.export import graphs
+from trispectra_training.materials import Materials
 from trispectra_training.recipes import load_recipe
+from trispectra_training.starting import average_with, start_network
 
 TINY = [
     *(f"network.{each}" for each in ("backbone=test_resnet", "pretrained=false", "part_size=16")),
@@ -38,7 +42,8 @@ CHANGES = {
         "schedule.steps=650",
         "batch.sightings=['rgb','rgb','ni|ti','ni|ti']",
     ],
-    "default": [],
+    "default": ["network.backbone=test_vit", "optimiser.frozen_stages=0", "draft.share=0.4"],
+    "fast": ["optimiser.frozen_stages=0"],
 }
 TEST_PEOPLE = 16
 
@@ -48,13 +53,14 @@ def folder(tmp_path_factory):
     return layouts.rgbnt201(tmp_path_factory.mktemp("rgbnt201"), train=100, test=TEST_PEOPLE)
 
 
-def train(folder, out, *changes, recipe="default", **options):
+def train(folder, out, *changes, recipe="default", device="cpu", max_steps=None, **more):
+    materials = Materials([read_dataset(folder)], **more)
     chosen = load_recipe(recipe, [*TINY, *CHANGES[recipe], *changes])
-    return run.train(chosen, read_dataset(folder), out, **{"device": "cpu"} | options)
+    return run.train(chosen, materials, out, device=device, max_steps=max_steps)
 
 
 def arguments(folder, out, *changes):
-    sets = [word for each in (*TINY, *changes) for word in ("--set", each)]
+    sets = [word for each in (*TINY, *CHANGES["default"], *changes) for word in ("--set", each)]
     return [
         "train",
         "--recipe",
@@ -66,6 +72,10 @@ def arguments(folder, out, *changes):
         "--device=cpu",
         *sets,
     ]
+
+
+def saved_step(out):
+    return torch.load(out / "checkpoint.pt")["step"]
 
 
 def log(out):
@@ -101,11 +111,12 @@ def test_a_model_of_one_modality_says_so_and_a_short_run_is_marked(folder, tmp_p
 
 
 def test_a_killed_run_resumes_to_the_very_same_weights(folder, tmp_path):
-    changes = "schedule.steps=60", "validation.every=10"
+    changes = "schedule.steps=130", "validation.every=55"
     whole, killed = tmp_path / "whole", tmp_path / "killed"
     command = [*COMMAND, *arguments(folder, killed, *changes)]
     with subprocess.Popen(command, stderr=subprocess.DEVNULL) as process:
-        while not (killed / "checkpoint.pt").exists():
+        # The last checkpoint but one is past the step at which look-alikes are first drawn.
+        while not (killed / "checkpoint.pt").exists() or saved_step(killed) < 110:
             assert process.poll() is None
             time.sleep(0.02)
         process.kill()
@@ -114,7 +125,7 @@ def test_a_killed_run_resumes_to_the_very_same_weights(folder, tmp_path):
     torch.testing.assert_close(
         *(load_file(each.path / WEIGHTS) for each in bundles), rtol=0, atol=0
     )
-    assert [line["step"] for line in log(killed)] == [10, 20, 24, 30, 40, 50, 60]
+    assert [line["step"] for line in log(killed)] == [50, 52, 55, 100, 110, 130]
     assert bundles[0].manifest.size == (64, 32)
     with pytest.raises(TrainingError, match="differs in: recipe"):
         train(folder, killed, *changes, "seed=1")
@@ -122,22 +133,63 @@ def test_a_killed_run_resumes_to_the_very_same_weights(folder, tmp_path):
     tuned = train(folder, tmp_path / "tuned", "optimiser.rate=1e-9", init=bundles[0], max_steps=1)
     assert tuned.manifest.training.started_from == bundles[0].label
     before, after = (load_file(each.path / WEIGHTS) for each in (bundles[0], tuned))
-    assert torch.equal(*(each["heads.rgb.reductions.0.weight"] for each in (before, after)))
+    assert torch.equal(*(each["own.0.weight"] for each in (before, after)))
 
 
-def test_the_shipped_model_fine_tunes_with_an_extra_set_mixed_in(tmp_path):
+@pytest.mark.parametrize("name", SHIPPED)
+def test_either_shipped_model_fine_tunes_on_several_data_sets(tmp_path, name):
     market, site = layouts.market1501(tmp_path / "market"), layouts.site(tmp_path / "site")
-    given = "--dataset", market, "--extra", site, "--out", tmp_path / "run", "--device", "cpu"
-    short = "--set", "schedule.steps=3", "--set", "batch.identities=3"
-    result = run_command("train", "--recipe", "fine-tune", "--init", "shipped", *given, *short)
+    given = "--dataset", market, "--dataset", site, "--validate", market, "--out", tmp_path / "run"
+    short = "--set", "schedule.steps=3", "--set", "batch.identities=3", "--device", "cpu"
+    result = run_command("train", "--recipe", "fine-tune", "--init", name, *given, *short)
     assert result.returncode == 0, result.stderr
-    shipped, tuned = Bundle.open(SHIPPED), Bundle.open(tmp_path / "run/bundle")
+    shipped, tuned = Bundle.open(SHIPPED[name]), Bundle.open(tmp_path / "run/bundle")
     training = tuned.manifest.training
-    assert (training.started_from, training.extra) == (shipped.label, "Plain folders (site)")
+    assert training.started_from == shipped.label
+    assert training.datasets == ["Market-1501", "Plain folders (site)"]
     assert training.simulated == ("ni", "ti")
+    assert "market rgb>rgb" in log(tmp_path / "run")[-1]["validation_map"]
     crop = read_crop(crops(0)["rgb"], "rgb", shipped.manifest.size)
     before, after = (Embedder.on_cpu(each).embed([{"rgb": [crop]}])[0] for each in (shipped, tuned))
     assert 0.6 < before.vector @ after.vector < 0.9999
+
+
+def test_a_student_learns_its_teachers_descriptors_and_what_is_not_a_person(folder, tmp_path):
+    teacher, rng = Bundle.open(SHIPPED["fast"]), np.random.default_rng(0)
+    for kind in "people", "walls":
+        (tmp_path / kind).mkdir()
+    for n in range(60):
+        draw(500 + n).save(tmp_path / f"people/{n}.png")
+        wall = Image.fromarray(rng.integers(256, size=(4, 3, 3), dtype="u1"))
+        wall.resize((32, 64)).save(tmp_path / f"walls/{n}.png")
+    unseen = tmp_path.joinpath("walls/0.png").rename(tmp_path / "wall.png").read_bytes()
+    people, walls = (read_unlabelled(tmp_path / kind) for kind in ("people", "walls"))
+    with pytest.raises(TrainingError, match="needs --teacher"):
+        train(folder, tmp_path / "run", unlabelled=[people])
+    more = {"teacher": teacher, "unlabelled": [people], "scenery": walls}
+    student = train(folder, tmp_path / "run", recipe="fast", **more)
+    assert student.manifest.training.teacher == teacher.label
+    assert teacher.manifest.training.terms in student.manifest.training.terms
+
+    def describe(bundle, files):
+        sightings = [{"rgb": [read_crop(each, "rgb", bundle.manifest.size)]} for each in files]
+        return Embedder.on_cpu(bundle).embed(sightings)
+
+    files = [crops(900 + n)["rgb"] for n in range(20)]
+    taught, wanted = (describe(each, files) for each in (student, teacher))
+    assert np.mean([a.vector @ b.vector for a, b in zip(taught, wanted, strict=True)]) > 0.5
+    assert sum(bool(each.empty) for each in taught) <= 1
+    assert describe(student, [unseen])[0].empty == ("rgb",)
+
+
+def test_weight_averaging_keeps_that_share_of_the_start():
+    recipe = load_recipe("fine-tune", init=(start := Bundle.open(SHIPPED["fast"])))
+    network, initial = start_network(recipe, [0, 0], start)
+    weight = network.shared.weight
+    before = weight.detach().clone()
+    weight.data += 1
+    average_with(network, initial, 0.3)
+    torch.testing.assert_close(weight, before + 0.7)
 
 
 def test_two_processes_train_one_model_under_torchrun(folder, tmp_path):
@@ -149,11 +201,11 @@ def test_two_processes_train_one_model_under_torchrun(folder, tmp_path):
     assert result.stdout.count("Wrote default@") == 1
     assert Bundle.open(tmp_path / "bundle").manifest.training.complete
     first, *_, last = log(tmp_path)
-    assert last["identity"] < first["identity"]
+    assert last["contrast"] < first["contrast"]
 
 
 def test_a_loss_that_is_not_finite_stops_the_run_with_its_cause(folder, tmp_path):
-    with pytest.raises(TrainingError, match=r"not finite at step \d+ \(terms: identity.*rate"):
+    with pytest.raises(TrainingError, match=r"not finite at step \d+ \(terms: .*contrast.*rate"):
         train(folder, tmp_path, "optimiser.rate=1e30")
     assert not (tmp_path / "bundle").exists()
 
@@ -163,7 +215,7 @@ def test_export_fails_when_onnx_disagrees_with_pytorch(folder, tmp_path, monkeyp
 
     def export_then_change(network, path):
         export_fusion(network, path)
-        network.heads["ni"].norm.bias.data += 0.2
+        network.own[1].bias.data += 1
 
     monkeypatch.setattr(graphs, "export_fusion", export_then_change)
     with pytest.raises(ExportError, match="disagree with PyTorch"):
@@ -172,11 +224,19 @@ def test_export_fails_when_onnx_disagrees_with_pytorch(folder, tmp_path, monkeyp
 
 
 @pytest.mark.parametrize(
-    "build", [layouts.site, layouts.sysu_mm01, layouts.regdb, layouts.market1501]
+    ("build", "lacking"),
+    [
+        (layouts.site, ()),
+        (layouts.sysu_mm01, ("ti",)),
+        (layouts.regdb, ("ni",)),
+        (layouts.market1501, ("ni", "ti")),
+    ],
 )
 @pytest.mark.parametrize("recipe", CHANGES)
-def test_every_recipe_trains_on_every_layout(tmp_path, monkeypatch, build, recipe):
+def test_every_recipe_trains_on_every_layout(tmp_path, monkeypatch, build, lacking, recipe):
     monkeypatch.setattr(run, "export_bundle", lambda *_, training, **__: training)
     training = train(build(tmp_path / "set"), tmp_path, recipe=recipe, max_steps=3)
     assert np.isfinite(log(tmp_path)[-1]["identity" if recipe != "pfnet" else "part"])
-    assert (training.steps, build is not layouts.site or training.simulated == ()) == (3, True)
+    # Only PFNet needs all three. For the others, either kind of real infrared will do.
+    simulated = lacking if recipe == "pfnet" or len(lacking) == 2 else ()
+    assert (training.steps, training.simulated) == (3, simulated)

@@ -27,6 +27,15 @@ class Hardware:
         """Only the leading process writes files and shows progress."""
         return self.rank == 0
 
+    @contextmanager
+    def leader_first(self) -> Iterator[None]:
+        """The others enter once the leader has left, and find the files that it wrote."""
+        if not self.leads:
+            distributed.barrier()
+        yield
+        if self.leads and self.processes > 1:
+            distributed.barrier()
+
     def autocast(self) -> torch.autocast:
         mixed = self.precision != torch.float32
         return torch.autocast(self.device.type, self.precision if mixed else None, enabled=mixed)

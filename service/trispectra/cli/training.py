@@ -11,15 +11,26 @@ import click
 from trispectra.cli import options
 from trispectra_models.errors import SetupError
 
+_MANY: dict[str, Any] = {"type": options.PATH, "metavar": "DIR", "multiple": True}
+
 
 @click.command()
 @click.option(
     "--recipe",
     metavar="NAME|FILE",
     required=True,
-    help="default, fine-tune, pfnet, hetero-center, or a TOML file.",
+    help="default, fast, fine-tune, pfnet, hetero-center, or a TOML file.",
 )
-@options.dataset
+@click.option("--dataset", required=True, help="A data set in any known layout. Repeats.", **_MANY)
+@click.option(
+    "--unlabelled", help="Crops of people without names, for --teacher. Repeats.", **_MANY
+)
+@click.option(
+    "--validate", help="A data set that is scored and never trained on. Repeats.", **_MANY
+)
+@click.option(
+    "--scenery", type=options.PATH, metavar="DIR", help="Crops of nobody, for the person check."
+)
 @click.option(
     "--out",
     type=options.PATH,
@@ -33,15 +44,8 @@ from trispectra_models.errors import SetupError
     metavar="N",
     help="Stop at this step and export, marked as cut short.",
 )
-@click.option(
-    "--init",
-    type=options.PATH,
-    metavar="BUNDLE",
-    help="Start from a bundle's weights. `shipped` names the one that comes with Trispectra.",
-)
-@click.option(
-    "--extra", type=options.PATH, metavar="DIR", help="A small set with real infrared, to mix in."
-)
+@click.option("--init", help="Start from this model's weights.", **options.BUNDLE)
+@click.option("--teacher", help="Learn to describe crops as this model does.", **options.BUNDLE)
 @click.option(
     "--set",
     "overrides",
@@ -53,46 +57,54 @@ from trispectra_models.errors import SetupError
 @options.device
 def train(
     recipe: str,
-    dataset: Path,
+    dataset: tuple[Path, ...],
+    unlabelled: tuple[Path, ...],
+    validate: tuple[Path, ...],
+    scenery: Path | None,
     out: Path,
     max_steps: int | None,
     init: Path | None,
-    extra: Path | None,
+    teacher: Path | None,
     overrides: tuple[str, ...],
     split: str | None,
     device: str,
 ) -> None:
     """Train a model and export it to OUT/bundle. The same command resumes a run."""
-    from trispectra_models.bundle import SHIPPED, Bundle
+    from trispectra_models.bundle import Bundle, locate
     from trispectra_models.runtime import installed_build
     from trispectra_training.datasets import read_dataset
+    from trispectra_training.datasets.unlabelled import read_unlabelled
+    from trispectra_training.materials import Materials
     from trispectra_training.recipes import load_recipe
 
     if not all(map(find_spec, ("torch", "timm", "onnxscript"))):
         raise SetupError("training needs the [train] extra, as in `pip install '.[cpu,train]'`")
     installed_build()  # Export needs ONNX Runtime, and should not learn that after hours.
     _log_plainly()
-    inputs = load_recipe(recipe, overrides), read_dataset(dataset, split)
-    start = Bundle.open(SHIPPED if init == Path("shipped") else init) if init else None
-    added = read_dataset(extra) if extra else None
+    start, master = (Bundle.open(locate(each)) if each else None for each in (init, teacher))
+    chosen = load_recipe(recipe, overrides, start)
+    materials = Materials(
+        datasets=[read_dataset(dataset[0], split), *map(read_dataset, dataset[1:])],
+        unlabelled=list(map(read_unlabelled, unlabelled)),
+        scenery=read_unlabelled(scenery) if scenery else None,
+        validation=list(map(read_dataset, validate)),
+        init=start,
+        teacher=master,
+    )
 
     from trispectra_training.run import train as run
 
-    if bundle := run(*inputs, out, device=device, max_steps=max_steps, init=start, extra=added):
+    if bundle := run(chosen, materials, out, device=device, max_steps=max_steps):
         training = bundle.manifest.training
         note = "" if training.complete else f", cut short at step {training.steps}"
         click.echo(f"Wrote {bundle.label} to {bundle.path}{note}")
 
 
 @click.command()
-@options.dataset
 @click.option(
-    "--model",
-    type=options.PATH,
-    metavar="BUNDLE",
-    envvar="TRISPECTRA_MODEL",
-    help="[default: the shipped one]",
+    "--dataset", type=options.PATH, metavar="DIR", required=True, help="In any known layout."
 )
+@click.option("--model", envvar="TRISPECTRA_MODEL", help="[default: default]", **options.BUNDLE)
 @click.option("--json", "as_json", is_flag=True, help="Print JSON instead of tables.")
 @click.option(
     "--html",
@@ -113,7 +125,7 @@ def evaluate(
 ) -> None:
     """Score a bundle, as it is served, under a data set's own protocols."""
     from trispectra.inference.devices import open_device
-    from trispectra_models.bundle import SHIPPED, Bundle
+    from trispectra_models.bundle import Bundle, locate
     from trispectra_training.datasets import read_dataset
     from trispectra_training.evaluation.report import write_report
     from trispectra_training.evaluation.results import evaluate as run
@@ -122,7 +134,7 @@ def evaluate(
     if html:
         html.parent.mkdir(parents=True, exist_ok=True)
     data = read_dataset(dataset, split)
-    chosen = open_device(Bundle.open(model or SHIPPED), device)
+    chosen = open_device(Bundle.open(locate(model)), device)
     runtime = f"{chosen.name}, {chosen.precision}"
     results = run(chosen.embedder, data, runtime, workers=chosen.workers, simulate=simulate)
     click.echo(json.dumps(results.as_json(), indent=1) if as_json else results.as_text())
