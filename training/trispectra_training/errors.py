@@ -17,3 +17,7 @@ class TrainingError(TrispectraError):
 
 class ExportError(TrispectraError):
     """The ONNX graphs do not do what the trained network does."""
+
+
+class ModelImportError(TrispectraError):
+    """An ONNX file is not a re-identification model that a bundle can be made of."""

@@ -6,6 +6,7 @@ import click
 
 from trispectra.cli import gallery, maintenance, management, serving, training
 from trispectra.cli.doctor import doctor
+from trispectra.cli.importing import import_model
 from trispectra_models.errors import TrispectraError
 
 _SECTIONS: dict[str, list[click.Command]] = {
@@ -18,7 +19,7 @@ _SECTIONS: dict[str, list[click.Command]] = {
         *(maintenance.calibrate, maintenance.reembed, maintenance.export),
         *(maintenance.backup, maintenance.restore, maintenance.copy_to_postgres),
     ],
-    "Make models": [training.train, training.evaluate],
+    "Make models": [training.train, training.evaluate, import_model],
 }
 
 

@@ -1,5 +1,6 @@
 """One evaluation of one bundle on one data set, and its figures as JSON and as text."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import product
 from typing import Any
@@ -42,14 +43,12 @@ class Results:
         if not training.complete:
             notes.append(f"This model's training was cut short, at step {training.steps}.")
         gallery = self.dataset.protocols[0].trials[0].gallery
-        if training.dataset == self.dataset.name and gallery is self.dataset.train:
-            notes.append("The model was trained on these crops, so the figures flatter it.")
-        elif training.dataset != self.dataset.name and (
-            training.dataset.split(" (trial")[0] == self.dataset.name.split(" (trial")[0]
-        ):
-            notes.append(
-                f"The model was trained on {training.dataset}, which shares people with it."
-            )
+        family = self.dataset.name.split(" (trial")[0]
+        if self.dataset.name in training.datasets:
+            if gallery is self.dataset.train:
+                notes.append("The model was trained on these crops, so the figures flatter it.")
+        elif akin := [each for each in training.datasets if each.split(" (trial")[0] == family]:
+            notes.append(f"The model was trained on {akin[0]}, which shares people with it.")
         return notes
 
     def as_json(self) -> dict[str, Any]:
@@ -127,6 +126,15 @@ def evaluate(
         elif figures := _score_pair(describer, dataset, pair):
             table[pair] = figures
     return Results(dataset, describer, runtime, protocols, table)
+
+
+def side_by_side(several: Sequence[Results]) -> str:
+    """Models' figures under one data set's first protocol."""
+    header, (protocol, *_), *_ = several[0].protocol_rows()
+    rows = [[each.describer.bundle.label, *each.protocol_rows()[1][1:]] for each in several]
+    notes = [f"{each.describer.bundle.label}: {note}" for each in several for note in each.notes]
+    table = _aligned([["Model", *header[1:]], *rows])
+    return "\n".join([f"{several[0].dataset.name}, {protocol}", table, *notes])
 
 
 def _score_pair(describer: Describer, dataset: Dataset, pair: Sets) -> Figures | None:
