@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from trispectra_models.adaptation import Sample
+from trispectra_models.embedder import Descriptor
 from trispectra_models.layout import Floats, Layout
 from trispectra_models.metrics import Outcome, judge
 from trispectra_models.modalities import ModalitySet
@@ -27,12 +28,15 @@ class Descriptors:
     """Where in the list each set's rows are."""
 
     @classmethod
-    def of(cls, descriptors: Sequence[tuple[ModalitySet, Floats]]) -> Self:
+    def of(cls, descriptors: Sequence[Descriptor]) -> Self:
         positions: dict[ModalitySet, list[int]] = {}
-        for position, (modalities, _) in enumerate(descriptors):
-            positions.setdefault(modalities, []).append(position)
+        for position, descriptor in enumerate(descriptors):
+            positions.setdefault(descriptor.modalities, []).append(position)
         return cls(
-            {each: np.stack([descriptors[n][1] for n in own]) for each, own in positions.items()},
+            {
+                each: np.stack([descriptors[n].vector for n in own])
+                for each, own in positions.items()
+            },
             {each: np.array(own) for each, own in positions.items()},
         )
 

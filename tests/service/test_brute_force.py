@@ -27,7 +27,7 @@ def test_mixed_modality_sets_score_as_the_index_scores_them(tmp_path):
     centres = fit_centres(bundle.layout, everyone.samples(np.arange(140)))
     scorer = Scorer(bundle, Adaptation(centres=centres))
     index = LocalIndex(scorer, IndexFiles(tmp_path, lasting=False), cpu_index, compress=False)
-    for n, (modalities, vector) in enumerate(listed):
+    for n, (modalities, vector, _) in enumerate(listed):
         index.add(modalities, [(n, n, 0, None)], vector[None])
     index.rebuild_as_needed()
     rankings = index.search([Search(listed[n], 140) for n in np.flatnonzero(asking)])

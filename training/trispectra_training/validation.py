@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 
 from trispectra_models.brute_force import Descriptors, compare, judge_rows
 from trispectra_models.calibration import pair_name
+from trispectra_models.embedder import Descriptor
 from trispectra_models.layout import Layout
 from trispectra_models.metrics import Figures
 from trispectra_training.datasets.reader import CropReader
@@ -58,7 +59,7 @@ def _score(network: Network, trial: Trial, reader: CropReader) -> dict[str, floa
     described = torch_descriptors(network, [read_view(reader, view) for view in views])
     vectors, (true, kept) = dict(zip(views, described, strict=True)), truth(*sides)
     queries, gallery = (
-        Descriptors.of([(view[1], vectors[view]) for view in side]) for side in sides
+        Descriptors.of([Descriptor(view[1], vectors[view]) for view in side]) for side in sides
     )
     figures = {}
     for query, enrolled, cells, cosines in compare(Layout(network.blocks), queries, gallery):

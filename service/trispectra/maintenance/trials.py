@@ -13,6 +13,7 @@ from trispectra.search.verdict import RUNNERS_UP, USUAL_RATE, excess, leader
 from trispectra_models.adaptation import Sample
 from trispectra_models.brute_force import Descriptors, compare, judge_rows, score
 from trispectra_models.calibration import Pair, pair_name
+from trispectra_models.embedder import Descriptor
 from trispectra_models.layout import Floats
 from trispectra_models.metrics import Outcome
 from trispectra_models.modalities import ModalitySet
@@ -33,7 +34,9 @@ class Labelled:
 
     @classmethod
     def of(cls, found: Mapping[ModalitySet, tuple[Sample, Sequence[str | None]]]) -> Self:
-        listed = [(each, row) for each, (sample, _) in found.items() for row in sample.vectors]
+        listed = [
+            Descriptor(each, row) for each, (sample, _) in found.items() for row in sample.vectors
+        ]
         identities = np.array([each for sample, _ in found.values() for each in sample.identities])
         cameras = [each or "" for _, own in found.values() for each in own]
         return cls(Descriptors.of(listed), identities, np.unique(cameras, return_inverse=True)[1])

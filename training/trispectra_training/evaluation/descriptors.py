@@ -8,7 +8,7 @@ import numpy as np
 from tqdm import tqdm
 
 from trispectra_models.brute_force import Descriptors
-from trispectra_models.embedder import Crops, Embedder
+from trispectra_models.embedder import Crops, Descriptor, Embedder
 from trispectra_models.layout import Floats
 from trispectra_models.modalities import MODALITIES, ModalitySet
 from trispectra_training.datasets.reader import CropReader
@@ -33,7 +33,7 @@ class Describer:
     def __init__(self, embedder: Embedder, reader: CropReader, *, workers: int) -> None:
         self.bundle, self.reader = embedder.bundle, reader
         self.embedder, self._workers = embedder, workers
-        self._vectors: dict[View, Floats] = {}
+        self._described: dict[View, Descriptor] = {}
         self.refused: dict[Record, str] = {}
         """Records with a crop that the service would refuse, and why."""
 
@@ -56,26 +56,29 @@ class Describer:
         views = list(views)
         wanted: dict[Record, list[ModalitySet]] = {}
         for record, modalities in dict.fromkeys(views):
-            if (record, modalities) not in self._vectors and record not in self.refused:
+            if (record, modalities) not in self._described and record not in self.refused:
                 wanted.setdefault(record, []).append(modalities)
         work = list(wanted.items())
         chunks = [work[start : start + 16] for start in range(0, len(work), 16)]
         bar = tqdm(total=len(work), unit="sighting", leave=False, delay=2, disable=None)
         with bar, ThreadPoolExecutor(self._workers) as pool:
             for chunk, vectors in zip(chunks, pool.map(self._describe, chunks), strict=True):
-                self._vectors.update(vectors)
+                self._described.update(vectors)
                 bar.update(len(chunk))
-        return [view for view in views if view in self._vectors]
+        return [view for view in views if view in self._described]
 
     def vectors(self, views: Sequence[View]) -> Floats:
         """Stack the descriptors of prepared views that share a modality set."""
-        return np.stack([self._vectors[view] for view in views])
+        return np.stack([self._described[view].vector for view in views])
+
+    def descriptor(self, view: View) -> Descriptor:
+        return self._described[view]
 
     def descriptors(self, views: Sequence[View]) -> Descriptors:
         """Those of prepared views, in any modality sets."""
-        return Descriptors.of([(view[1], self._vectors[view]) for view in views])
+        return Descriptors.of([self.descriptor(view) for view in views])
 
-    def _describe(self, chunk: list[tuple[Record, list[ModalitySet]]]) -> dict[View, Floats]:
+    def _describe(self, chunk: list[tuple[Record, list[ModalitySet]]]) -> dict[View, Descriptor]:
         views, sightings = [], []
         for record, sets in chunk:
             needed = tuple(name for name in MODALITIES if any(name in each for each in sets))
@@ -87,4 +90,4 @@ class Describer:
             views += [(record, each) for each in sets]
             sightings += [{name: crops[name] for name in each} for each in sets]
         descriptors = self.embedder.embed(sightings) if sightings else []
-        return {view: each.vector for view, each in zip(views, descriptors, strict=True)}
+        return dict(zip(views, descriptors, strict=True))
