@@ -1,9 +1,12 @@
 """Loading ONNX Runtime: one build of it, with its telemetry off."""
 
 import os
+from functools import cache
 from importlib.metadata import distributions
 from pathlib import Path
 from typing import Any
+
+import numpy as np
 
 from trispectra_models.errors import SetupError
 
@@ -44,10 +47,27 @@ def session_options() -> Any:
     options = onnx_runtime().SessionOptions()
     options.intra_op_num_threads = 1
     options.log_severity_level = 3
-    # On AVX2 without VNNI, products with signed 8-bit weights saturate. There this unsigns them.
-    options.add_session_config_entry("session.x64quantprecision", "1")
+    if _int8_saturates():
+        # This makes the weights unsigned, which is exact, and slower on any CPU.
+        options.add_session_config_entry("session.x64quantprecision", "1")
     return options
 
 
 def cpu_session(graph: Path) -> Any:
     return onnx_runtime().InferenceSession(graph, session_options(), ["CPUExecutionProvider"])
+
+
+@cache
+def _int8_saturates() -> bool:
+    """Whether this CPU sums pairs of 8-bit products in 16 bits, as x86 does without VNNI."""
+    from onnx import parser
+
+    graph = parser.parse_model("""
+        <ir_version: 8, opset_import: ["": 13]>
+        probe (uint8[4, 4] a, int8[4, 4] b) => (int32[4, 4] sums) { sums = MatMulInteger(a, b) }
+    """)
+    session = onnx_runtime().InferenceSession(
+        graph.SerializeToString(), providers=["CPUExecutionProvider"]
+    )
+    largest = {"a": np.full((4, 4), 255, np.uint8), "b": np.full((4, 4), 127, np.int8)}
+    return bool((session.run(None, largest)[0] != 4 * 255 * 127).any())
