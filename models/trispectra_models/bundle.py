@@ -24,8 +24,10 @@ from trispectra_models.modalities import Modality, ModalitySet, modality_set
 FORMAT_VERSION = 2
 MANIFEST = "manifest.json"
 WEIGHTS = "weights.safetensors"
+TRAINED_ON = "trained-on.digests"
 SHIPPED = {name: Path(__file__).parent / name for name in ("default", "fast")}
 DEFAULT = SHIPPED["default"]
+_DIGEST_BYTES = 6
 
 FileName = Annotated[str, StringConstraints(pattern=r"^\w[\w.-]*$")]
 
@@ -100,6 +102,18 @@ class Bundle:
         """Names this very model: descriptors compare only under equal labels."""
         return f"{self.manifest.name}@{self.fingerprint[:12]}"
 
+    def trained_on(self) -> set[bytes] | None:
+        """The `crop_digest` of each file that it was trained on, if the bundle lists them."""
+        if TRAINED_ON not in self.manifest.files:
+            return None
+        listed = (self.path / TRAINED_ON).read_bytes()
+        return {listed[n : n + _DIGEST_BYTES] for n in range(0, len(listed), _DIGEST_BYTES)}
+
+    def with_trained_on(self, digests: set[bytes]) -> Self:
+        """Add that list to the folder, which gives the bundle a new fingerprint."""
+        (self.path / TRAINED_ON).write_bytes(b"".join(sorted(digests)))
+        return self.write(self.path, self.manifest)
+
     @classmethod
     def open(cls, path: Path) -> Self:
         """Read a bundle, and check every byte of it against the manifest."""
@@ -135,6 +149,11 @@ class Bundle:
         signed = {"fingerprint": _fingerprint(content)} | content
         (path / MANIFEST).write_text(json.dumps(signed, indent=1) + "\n")
         return cls.open(path)
+
+
+def crop_digest(file: bytes) -> bytes:
+    """Enough to recognise a file, and nothing of what it shows."""
+    return hashlib.blake2b(file, digest_size=_DIGEST_BYTES).digest()
 
 
 def locate(model: Path | None) -> Path:

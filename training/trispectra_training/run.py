@@ -10,7 +10,7 @@ from typing import Any
 
 from filelock import FileLock, Timeout
 
-from trispectra_models.bundle import Bundle, Training
+from trispectra_models.bundle import Bundle, Training, crop_digest
 from trispectra_models.modalities import modality_set
 from trispectra_training.batches import Batches
 from trispectra_training.datasets.reader import CropReader
@@ -101,13 +101,18 @@ def train(
                 )
         outcome = {"simulated": simulated, "steps": trainer.step, "complete": trainer.step == steps}
         training = Training.model_validate(plan | outcome | {"terms": materials.terms})
-        return export_bundle(
+        bundle = export_bundle(
             network,
             out / "bundle",
             name=recipe.name,
             training=training,
             reader=reader,
             sources=sources,
+        )
+        inherited = (materials.init and materials.init.trained_on()) or set()
+        files = (path for record in records for path in record.paths.values())
+        return bundle.with_trained_on(
+            inherited | {crop_digest(each.read_bytes()) for each in files}
         )
 
 
