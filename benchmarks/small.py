@@ -84,7 +84,8 @@ def _same_as_exact(bench, name, answers):
         owners = np.array([entry[1] for entry in entries])
         named = names.look_up(db, set(owners.tolist()))
     queries = scorer.adapt(np.stack([each.vector for each in bench.describe(bench.crops)]), rgb)
-    enrolled = scorer.adapt(vectors, rgb).astype(np.float16)  # As an exact index keeps them.
+    enrolled = scorer.adapt(vectors, rgb, descriptors.cameras_of(entries))
+    enrolled = enrolled.astype(np.float16)  # As an exact index keeps them.
     exact = [
         [named[identity] for identity in dict.fromkeys(ranked.tolist())][:10]
         for ranked in owners[np.argsort(-(queries @ enrolled.T))]

@@ -8,14 +8,14 @@ import secrets
 from dataclasses import dataclass
 
 import numpy as np
-from sqlalchemy import insert, text
+from sqlalchemy import insert, select, text
 
 from trispectra.domain.times import now
 from trispectra.gallery import names
 from trispectra.gallery.connection import GalleryConnection
 from trispectra.process.settings import Settings
-from trispectra.search.centring import keep_centred
-from trispectra.search.site import save_adaptation
+from trispectra.search.site import save_adaptation, save_camera
+from trispectra.search.upkeep import fit_afresh
 from trispectra.storage import descriptors, tables
 from trispectra.storage.seals import Seal
 from trispectra_models.modalities import MODALITIES, MODALITY_SETS, set_name
@@ -94,12 +94,16 @@ def build(bench, count, **settings):
             }
             _store_sightings(tx.db, gallery, parts, len(centres))
             if scorer is None:
-                keep_centred(tx, connection.scorer(), map(set_name, MODALITY_SETS))
+                fit_afresh(tx, connection.scorer())
                 scorer, queries = connection.scorer(), bench.describe(crops)
             _score(scorer, queries, parts, gallery.scores)
-        # The small sets' centres are final too, as in a gallery that grew to this size.
+        # The centres and every camera are settled, as in a gallery that grew to this size.
         known = scorer.adaptation
-        save_adaptation(tx, known.model_copy(update={"seen": dict.fromkeys(known.seen, count)}))
+        people = dict.fromkeys(known.people, count)
+        save_adaptation(tx, known.model_copy(update={"people": people}))
+        for camera in tx.db.scalars(select(tables.sightings.c.camera).distinct()).all():
+            save_camera(tx, camera, count, {})
+        fit_afresh(tx, scorer, centres=False)
         if connection.database.kind == "postgresql":
             for table in ("seals", "identities", "sightings"):
                 tx.db.execute(text(f"SELECT setval('{table}_id_seq', max(id)) FROM {table}"))

@@ -1,7 +1,7 @@
 """What a gallery has learnt about its site. It applies when scoring; stored descriptors stay."""
 
 from collections.abc import Mapping
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -30,14 +30,42 @@ class Projection(_Fitted):
 class Adaptation(_Fitted):
     centres: dict[str, list[float]] = {}
     """By `centre_name`."""
-    seen: dict[str, int] = {}
-    """How many sightings there were when each centre was last considered."""
+    people: dict[str, int] = {}
+    """How many identities each centre is the mean of."""
     projections: dict[str, Projection] = {}
     """By the block's name."""
     pairs: dict[str, Pair] = {}
     """Measured at this site, and used in place of the bundle's."""
-    margin: float = 0
-    """What the verdict adds for those pairs."""
+
+    def centred_on(self, means: Mapping[str, "Mean"]) -> Self:
+        centres = {name: mean.shrunk().tolist() for name, mean in means.items()}
+        people = {name: mean.people for name, mean in means.items()}
+        update = {"centres": self.centres | centres, "people": self.people | people}
+        return self.model_copy(update=update)
+
+
+class Mean(NamedTuple):
+    """Some people's mean, in one block."""
+
+    vector: Floats
+    noise: float
+    """The squared length that chance alone would give its error."""
+    people: int
+
+    def shrunk(self, toward: Floats | float = 0) -> Floats:
+        """James-Stein shrinkage: a difference that chance alone could give is not believed."""
+        gap = self.vector - toward
+        kept = max(0, 1 - self.noise / float(gap @ gap + 1e-12))
+        return np.asarray(toward + gap * kept, np.float32)
+
+
+class CameraMeans(NamedTuple):
+    means: Mapping[str, Mean]
+    """By `centre_name`."""
+    people: int = 0
+    """How many identities the camera had seen."""
+    stamp: int = 0
+    """Differs whenever the means do."""
 
 
 class Sample(NamedTuple):
@@ -59,16 +87,18 @@ def _identity_means(sample: Sample) -> tuple[Floats, NDArray[np.intp]]:
     return np.asarray(sums / counts[:, None], np.float32), owners
 
 
-def fit_centres(layout: Layout, samples: Mapping[ModalitySet, Sample]) -> dict[str, list[float]]:
+def fit_means(layout: Layout, samples: Mapping[ModalitySet, Sample]) -> dict[str, Mean]:
     """Each identity counts once, so that one who is seen often is not taken for the site."""
-    centres = {}
+    fitted = {}
     for name, sample in _by_centre(layout, samples).items():
         means, _ = _identity_means(sample)
-        if len(means) >= FEWEST_IDENTITIES:
-            mean, noise = means.mean(0), means.var(0, ddof=1).sum() / len(means)
-            # James-Stein shrinkage: a mean that chance alone could give is not subtracted.
-            centres[name] = (mean * max(0, 1 - noise / (mean @ mean + 1e-12))).tolist()
-    return centres
+        if (people := len(means)) >= FEWEST_IDENTITIES:
+            fitted[name] = Mean(means.mean(0), float(means.var(0, ddof=1).sum()) / people, people)
+    return fitted
+
+
+def fit_centres(layout: Layout, samples: Mapping[ModalitySet, Sample]) -> dict[str, list[float]]:
+    return Adaptation().centred_on(fit_means(layout, samples)).centres
 
 
 def fit_projections(

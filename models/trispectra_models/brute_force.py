@@ -51,8 +51,11 @@ class Descriptors:
             {each: renumbered[own[kept[own]]] for each, own in left.items()},
         )
 
-    def adapted(self, scorer: Scorer) -> "Descriptors":
-        vectors = {each: scorer.adapt(own, each) for each, own in self.vectors.items()}
+    def adapted(self, scorer: Scorer, cameras: NDArray[Any] | None = None) -> "Descriptors":
+        vectors = {
+            m: scorer.adapt(own, m, () if cameras is None else cameras[self.positions[m]].tolist())
+            for m, own in self.vectors.items()
+        }
         return Descriptors(vectors, self.positions)
 
     def samples(self, identities: NDArray[Any]) -> dict[ModalitySet, Sample]:

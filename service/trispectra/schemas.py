@@ -10,6 +10,7 @@ from trispectra.domain.records import (
     Action,
     AuditEntry,
     Camera,
+    CropWarning,
     Devices,
     Identity,
     IdentitySummary,
@@ -26,10 +27,10 @@ from trispectra.domain.records import (
 from trispectra_models.modalities import ModalitySet, Palette, Polarity
 
 __all__ = [
-    "Action", "Answer", "AuditEntry", "Camera", "CameraSensor", "Devices", "Embedding", "Enrolment",
-    "Health", "Identity", "IdentitySummary", "Key", "KeyRequest", "Match", "MatchedSighting",
-    "MergeTarget", "NamedIdentity", "NewKey", "Page", "Problem", "Readiness", "Role", "Sighting",
-    "Skipped", "State", "Verdict", "Verification",
+    "Action", "Answer", "AuditEntry", "Camera", "CameraSensor", "CropWarning", "Devices",
+    "Embedding", "Enrolment", "Health", "Identity", "IdentitySummary", "Key", "KeyRequest", "Match",
+    "MatchedSighting", "MergeTarget", "NamedIdentity", "NewKey", "Page", "Problem", "Readiness",
+    "Role", "Sighting", "Skipped", "State", "Verdict", "Verification",
 ]  # fmt: skip
 
 
@@ -50,6 +51,7 @@ class Problem(BaseModel):
 
 class Enrolment(Sighting):
     skipped: list[Skipped]
+    warnings: list[CropWarning]
 
 
 class MatchedSighting(BaseModel):
@@ -63,20 +65,27 @@ class MatchedSighting(BaseModel):
 class Match(BaseModel):
     identity: str
     score: float = Field(description="Its best sighting's score, from -1 to 1. Not a probability.")
+    stranger_chance: float = Field(
+        description="How often a stranger's best score in this same search would be as high."
+    )
     sightings: list[MatchedSighting]
 
 
 class Answer(BaseModel):
-    verdict: Verdict = Field(description="Whether the first match is believed to be the person.")
+    verdict: Verdict = Field(
+        description="`match` if the first `stranger_chance` is at most `false_match_rate`."
+    )
     matches: list[Match]
     modalities: ModalitySet = Field(description="Those that the query was made from.")
     skipped: list[Skipped]
+    warnings: list[CropWarning]
 
 
 class Verification(Match):
     verdict: Verdict = Field(description="Whether the crops are believed to show this identity.")
     modalities: ModalitySet
     skipped: list[Skipped]
+    warnings: list[CropWarning]
 
 
 class Embedding(BaseModel):
@@ -84,6 +93,7 @@ class Embedding(BaseModel):
     modalities: ModalitySet
     model: str
     skipped: list[Skipped]
+    warnings: list[CropWarning]
 
 
 class NamedIdentity(Request):

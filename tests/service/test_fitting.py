@@ -4,6 +4,7 @@ import re
 import shutil
 import sqlite3
 from contextlib import closing
+from itertools import product
 
 import numpy as np
 import pytest
@@ -20,7 +21,7 @@ from trispectra.maintenance import reembedding
 from trispectra.process.settings import Settings
 from trispectra.storage.databases.sqlite import Sqlite
 from trispectra.storage.folder import DataFolder
-from trispectra_models.bundle import DEFAULT, Bundle
+from trispectra_models.bundle import DEFAULT, TRAINED_ON, Bundle, crop_digest
 from trispectra_models.crops import read_crop
 from trispectra_models.embedder import Descriptor
 from trispectra_training.datasets import read_dataset
@@ -28,15 +29,15 @@ from trispectra_training.datasets import read_dataset
 BUNDLE = Bundle.open(DEFAULT)
 
 
-def site(people, camera_bias):
-    """Six sightings each, under three cameras that add something of their own."""
+def site(people, bias):
+    """Six sightings each, in three poses that add something of their own."""
     rng = np.random.default_rng(0)
-    persons, cameras = low_rank(rng, people), low_rank(rng, 3, seed=1)
+    persons, poses = low_rank(rng, people), low_rank(rng, 3, seed=1)
     return [
-        (f"p{p}", f"c{n % 3}", Descriptor(("rgb",), units(vector)))
+        (f"p{p}", f"c{n // 2}", Descriptor(("rgb",), units(vector)))
         for p, person in enumerate(persons)
         for n in range(6)
-        for vector in [person + 0.8 * low_rank(rng, 1)[0] + camera_bias * cameras[n % 3]]
+        for vector in [person + 0.8 * low_rank(rng, 1)[0] + bias * poses[(n + p) % 6 // 2]]
     ]
 
 
@@ -46,8 +47,8 @@ def figures(result, row):
 
 
 @pytest.mark.contract
-def test_calibrating_takes_out_the_cameras_and_the_service_uses_it(data, place, serve):
-    fill({"data": data} | place, site(45, camera_bias=2))
+def test_calibrating_takes_out_the_poses_and_the_service_uses_it(data, place, serve):
+    fill({"data": data} | place, site(45, bias=2))
 
     assert "Would keep" in run_command("calibrate", "--dry-run", data=data, **place).stdout
     with serve() as api:
@@ -64,16 +65,69 @@ def test_calibrating_takes_out_the_cameras_and_the_service_uses_it(data, place, 
 
 
 def test_calibrating_keeps_no_projection_that_does_not_help(data):
-    fill({"data": data}, site(45, camera_bias=0))
+    fill({"data": data}, site(45, bias=0))
     result = run_command("calibrate", data=data)
     assert len(set(figures(result, "mAP"))) == 1
     assert "projection" not in result.stdout
 
 
+def calibrated(serve):
+    with serve() as api:
+        return api.ok("GET", "/status")["calibrated"]
+
+
+def test_a_calibration_is_removed_by_a_reset_and_by_a_run_that_finds_no_gain(data, serve):
+    fill({"data": data}, site(30, bias=2))
+    for undo in (["--reset"], []):
+        assert "Kept: a linear projection" in run_command("calibrate", data=data).stdout
+        assert calibrated(serve)
+        if not undo:
+            with serve() as api:
+                for person in range(30):
+                    api.ok("DELETE", f"/identities/p{person}")
+            alike = [(name, c, d) for name, _, d in site(30, bias=0)[::6] for c in ("a", "b")]
+            fill({"data": data}, alike)
+        assert "uncalibrated" in run_command("calibrate", *undo, data=data).stdout
+        assert not calibrated(serve)
+
+
+def test_calibrating_leaves_out_the_people_that_the_model_was_trained_on(
+    data, serve, other_bundle, tmp_path
+):
+    def enrol(people):
+        with serve() as api:
+            for person, view in product(people, range(2)):
+                api.enrol(f"p{person}", crops(person, view=view))
+
+    enrol(range(6))
+    run_command("export", tmp_path / "set", data=data)
+    tuned = other_bundle.with_trained_on(
+        {crop_digest(file.read_bytes()) for file in (tmp_path / "set").rglob("*.*")}
+    )
+    enrol(range(6, 26))
+    assert run_command("reembed", "--model", tuned.path, data=data).returncode == 0
+    refused = run_command("calibrate", data=data).stderr
+    assert "has 20, apart from 6 that the model was trained on" in refused
+    enrol(range(26, 30))
+    printed = run_command("calibrate", data=data).stdout
+    assert ("Left out 6 identities" in printed, "of 24 identities" in printed) == (True, True)
+
+
+def test_a_tuned_model_that_lists_no_crops_may_know_all_who_came_before_it(data, serve, tmp_path):
+    path = shutil.copytree(DEFAULT, tmp_path / "tuned", ignore=shutil.ignore_patterns(TRAINED_ON))
+    training = BUNDLE.manifest.training.model_copy(update={"started_from": "another"})
+    Bundle.write(path, BUNDLE.manifest.model_copy(update={"training": training}))
+    with serve() as api:
+        api.enrol_people(3)
+    run_command("reembed", "--model", path, data=data)
+    fill({"data": data}, site(10, bias=1))
+    assert "has 7, apart from 3 that the model" in run_command("calibrate", data=data).stderr
+
+
 def test_calibrating_refuses_too_little_and_makes_no_gallery(data):
     assert "holds no gallery" in run_command("calibrate", data=data).stderr
     assert not data.exists()
-    fill({"data": data}, site(10, camera_bias=1))
+    fill({"data": data}, site(10, bias=1))
     result = run_command("calibrate", data=data)
     assert (result.returncode, "the gallery has 10" in result.stderr) == (1, True)
 

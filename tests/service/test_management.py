@@ -20,7 +20,7 @@ def test_a_sighting_reads_back_as_it_was_enrolled(api):
     fields = {"camera": "gate", "captured_at": "2026-03-01T21:14:00Z"}
     enrolled = api.enrol("v", crops(0, ["rgb", "ti"]), metadata=json.dumps(metadata), **fields)
     stored = api.ok("GET", f"/gallery/{enrolled['id']}")
-    assert stored | {"skipped": []} == enrolled
+    assert stored | {"skipped": [], "warnings": []} == enrolled
     assert stored | fields | {"metadata": metadata, "modalities": ["rgb", "ti"]} == stored
     assert api.ok("GET", "/identities/v")["sightings"] == [stored]
 

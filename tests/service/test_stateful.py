@@ -86,7 +86,7 @@ class Gallery(RuleBasedStateMachine):
         for name, enrolled, stored, camera, time in self.model.values():
             if time >= since and (not seen or camera in seen):
                 gain, offset = scorer.rescaling(query, enrolled)
-                adapted = scorer.adapt(np.float32(np.float16(stored)), enrolled)
+                adapted = scorer.adapt(np.float32(np.float16(stored)), enrolled, [camera])
                 score = gain * scorer.cosines(vector, query, adapted, enrolled) + offset
                 best[name] = max(min(score, 1), best.get(name, -1))
         matches = self.api.ask(files, k=k, camera=sorted(seen), since=since)["matches"]

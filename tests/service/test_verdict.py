@@ -1,55 +1,160 @@
-"""The verdict's arithmetic, on strangers whose scores are drawn from a known curve."""
+"""The verdict's rate and its power, on descriptors whose statistics are known."""
 
-from statistics import NormalDist
+from dataclasses import replace
+from itertools import product
 
 import numpy as np
 import pytest
 
-from trispectra.search.verdict import RUNNERS_UP, excess, leader
-from trispectra_models.adaptation import Adaptation, centre_name
+from tests.descriptors import People, fill, searching
+from tests.figures import crop, crops
+from tests.serving import refusal
+from trispectra.domain.filters import Filter
+from trispectra.maintenance.trials import Labelled, judge_best
+from trispectra.search.curve import Curve
+from trispectra_models.brute_force import Descriptors, score
 from trispectra_models.bundle import DEFAULT, Bundle
-from trispectra_models.scorer import Scorer
+from trispectra_models.calibration import Pair
 
-SCORER, RGB = Scorer(Bundle.open(DEFAULT)), ("rgb",)
-USUAL = leader(SCORER, RGB, RGB, 0)
+RGB = ("rgb",)
+SHIPPED = Bundle.open(DEFAULT)
 
 
-def strangers(rng, count, shift, spread):
-    """The best of `count` normal z-scores, drawn from the top down."""
-    below = np.cumprod(
-        rng.random(min(count, RUNNERS_UP + 1)) ** (1 / (count - np.arange(11)[:count]))
+def measured(**pair):
+    pairs = {"rgb>rgb": Pair(**pair)} if pair else {}
+    update = {"calibration": pairs, "centred_calibration": pairs}
+    return replace(SHIPPED, manifest=SHIPPED.manifest.model_copy(update=update))
+
+
+EXPORTED, IMPORTED = measured(stranger=0, same=0.67, spread=0.125), measured()
+
+
+def outcomes(bundle, count, *, each=1, unnamed=False, draws=8, **world):
+    """The best scores and their chances: of strangers, then of known people who rank first."""
+    strangers, known = [], []
+    for seed in range(draws):
+        people = People(count + 400, seed=seed, **world)
+        whose = np.arange(count).repeat(each)
+        names = np.arange(len(whose)) if unnamed else whose
+        gallery = Labelled(Descriptors.of(people.seen(whose)), names, np.full(len(whose), ""))
+        scorer = gallery.centred(bundle)
+        gallery = gallery.adapted(scorer)
+        asking = np.r_[count : count + 400, np.arange(100) % count]
+        queries = Descriptors.of(people.seen(asking)).adapted(scorer)
+        scores = score(scorer, queries, gallery.descriptors)
+        best = scores.max(1).astype(float)
+        found = np.c_[best, judge_best(scorer, queries, gallery, best)]
+        found[400:][whose[scores.argmax(1)][400:] != asking[400:]] = -1, 1
+        strangers.append(found[:400])
+        known.append(found[400:])
+    return np.concatenate(strangers).T, np.concatenate(known).T
+
+
+@pytest.mark.parametrize("bundle", [EXPORTED, IMPORTED], ids=["exported", "imported"])
+@pytest.mark.parametrize(
+    "gallery",
+    [
+        {"count": 20, "each": 4},
+        {"count": 400},
+        {"count": 100, "each": 5, "shift": 2},
+        {"count": 200, "each": 2, "kinds": 12},
+        {"count": 80, "each": 4, "unnamed": True},
+    ],
+    ids=["small", "large", "shifted site", "look-alikes", "unnamed tracks"],
+)
+def test_the_chance_is_honest_and_the_verdict_nearly_as_strong_as_hindsight(bundle, gallery):
+    (scores, chances), (known_scores, known_chances) = outcomes(bundle, **gallery)
+    assert np.mean(chances <= 0.001) <= 0.004
+    assert np.mean(chances <= 0.01) <= 0.02
+    assert 0.03 <= np.mean(chances <= 0.1) <= 0.15
+    hindsight = np.mean(known_scores > np.quantile(scores, 0.99))
+    assert np.mean(known_chances <= 0.01) >= 0.8 * hindsight > 0.4
+
+
+@pytest.mark.parametrize("bundle", [EXPORTED, IMPORTED], ids=["exported", "imported"])
+@pytest.mark.parametrize(("count", "shift"), list(product([1, 3, 8], [0, 0.7])))
+def test_a_gallery_too_small_to_centre_keeps_strangers_out(bundle, count, shift):
+    (_, chances), _ = outcomes(bundle, count, each=2, shift=shift)
+    assert np.mean(chances <= 0.01) <= 0.02
+
+
+def test_a_gallery_too_small_to_centre_still_matches():
+    _, (_, chances) = outcomes(EXPORTED, 5)
+    assert np.mean(chances <= 0.01) >= 0.8
+
+
+def test_a_million_identities_still_let_an_ordinary_second_view_match():
+    _, (_, chances) = outcomes(EXPORTED, 1000, rank=200, draws=2)
+    assert np.mean(1 - (1 - chances) ** 1000 <= 0.01) >= 0.9
+
+
+def test_a_curve_is_found_again_from_its_own_scores():
+    u = np.random.default_rng(0).normal(size=200_000)
+    fitted = Curve.fit(0.1 + 0.2 * (u + 0.15 * u.clip(0) ** 2), 1e-3, 0, Curve(0, 1, 0), 0)
+    assert fitted == pytest.approx((0.1, 0.2, 0.15), abs=0.015)
+    assert Curve(0.1, 0.2, 0.15).share_above(np.array([0.62])) == pytest.approx(0.02275, rel=1e-3)
+
+
+@pytest.mark.contract
+def test_one_crop_under_several_names_matches(api):
+    for name in "abcd":
+        api.enrol(name, crops(50))
+    assert api.ask(crops(50))["verdict"] == "match"
+    api.enrol_people(15)
+    answer = api.ask(crops(50), k=19)
+    chances = [match["stranger_chance"] for match in answer["matches"]]
+    assert (answer["verdict"], chances) == ("match", sorted(chances))
+    assert chances[3] < 0.001 < chances[4]
+
+
+def test_other_views_of_drawn_people_match(api):
+    for person, view in product(range(16), range(2)):
+        api.enrol(f"p{person}", crops(person, view=view))
+    answers = [api.ask(crops(person, view=2)) for person in range(16)]
+    matched = [each["matches"][0]["identity"] for each in answers if each["verdict"] == "match"]
+    assert len(set(matched) & {f"p{n}" for n in range(16)}) >= 8
+
+
+@pytest.mark.contract
+@pytest.mark.parametrize("exact_rows", [4096, 64], ids=["counted", "estimated"])
+def test_only_the_identities_that_a_search_could_return_count(data, place, exact_rows, monkeypatch):
+    for module in ("headcount", "faiss.partition", "pgvector.backend"):
+        monkeypatch.setattr(f"trispectra.search.{module}.EXACT_ROWS", exact_rows)
+    people = People(301)
+    fill(
+        {"data": data} | place, [(f"p{n}", None, d) for n, d in enumerate(people.seen(range(300)))]
     )
-    return [USUAL._replace(z_score=NormalDist(shift, spread).inv_cdf(each)) for each in below]
-
-
-@pytest.mark.parametrize("count", [1, 2, 5, 20, 1000, 1_000_000])
-@pytest.mark.parametrize(("shift", "spread"), [(0, 1), (1.5, 1.1)])
-@pytest.mark.parametrize("rate", [0.01, 0.1])
-def test_strangers_match_no_more_than_asked_at_any_size(count, shift, spread, rate):
-    rng = np.random.default_rng(count)
-    galleries = [strangers(rng, count, shift, spread) for _ in range(1500)]
-    assert np.mean([excess(best, rest, count, rate) >= 0 for best, *rest in galleries]) <= rate
-    same_crop = leader(SCORER, RGB, RGB, 1)
-    assert all(excess(same_crop, rest, count, rate) >= 0 for _, *rest in galleries)
-
-
-@pytest.mark.parametrize("count", [20, 1000, 1_000_000])
-def test_the_rate_holds_with_look_alikes_and_with_the_wide_curve_of_a_domain_shift(count):
-    rng, layout = np.random.default_rng(count), SCORER.layout
-
-    def matching(shared, reshape):
-        centres = {
-            centre_name(b, RGB): [(shared / b.size) ** 0.5] * b.size for b in layout.spans(RGB)
+    (query,) = people.seen([0])
+    with searching(data, place) as search:
+        chances = {
+            passing: search(query, filter=Filter(until=(passing - 1) * 10**6))[0].stranger_chance
+            for passing in (1, 10, 11, 300)
         }
-        usual = leader(Scorer(SCORER.bundle, Adaptation(centres=centres)), RGB, RGB, 0)
-        drawn = (strangers(rng, count, 0, 1) for _ in range(3000))
-        galleries = (
-            [usual._replace(z_score=reshape(each.z_score)) for each in own] for own in drawn
-        )
-        return np.mean([excess(best, rest, count, 0.01) >= 0 for best, *rest in galleries])
+        assert search(query)[0].stranger_chance == chances[300]
+    assert [each / chances[1] for each in chances.values()] == pytest.approx([*chances], rel=0.3)
+    assert chances[11] / chances[10] == pytest.approx(1.1, abs=0.02)
 
-    def with_look_alikes(normal):
-        return normal + 0.2 * max(normal, 0) ** 2
 
-    assert matching(0.01, with_look_alikes) <= 0.01
-    assert matching(0.4, lambda normal: 1.4 * normal) <= 0.02
+@pytest.mark.contract
+def test_min_score_leaves_out_lower_matches_and_sightings(api):
+    api.enrol_people(4)
+    api.enrol("p1", crops(1, view=1))
+    (match,) = api.ask(crops(1), min_score=0.999)["matches"]
+    assert (match["identity"], len(match["sightings"])) == ("p1", 1)
+    nothing = api.ask(crops(9), min_score=0.999)
+    assert (nothing["verdict"], nothing["matches"]) == ("no_match", [])
+    for bad in ("1.5", "nan"):
+        reply = api.post("/query", files={"rgb": crop(1)}, data={"min_score": bad})
+        refusal(reply, 422, "invalid_field", "min_score")
+
+
+@pytest.mark.contract
+def test_an_erased_person_leaves_the_cohort(api):
+    api.enrol_people(6)
+    api.ok("DELETE", "/identities/p2")
+    api.ok("GET", "/status")
+    cache = api.service.cache
+    assert (sorted(cache.site.surveys[RGB].cohort), len(cache.strangers[RGB].cohort)) == (
+        [1, 2, 4, 5, 6],
+        5,
+    )

@@ -5,8 +5,13 @@ from typing import Any
 _AT = "2026-03-01T21:14:00Z"
 _SEEN = {"id": 412, "modalities": ["rgb", "ti"], "camera": "gate", "captured_at": _AT}
 _SIGHTING = _SEEN | {"identity": "visitor-17", "enrolled_at": _AT, "metadata": {"track": 9041}}
-_MATCH = {"identity": "visitor-17", "score": 0.83, "sightings": [_SEEN | {"score": 0.83}]}
-_ASKED = {"modalities": ["rgb"], "skipped": []}
+_MATCH = {
+    "identity": "visitor-17",
+    "score": 0.83,
+    "stranger_chance": 0.0012,
+    "sightings": [_SEEN | {"score": 0.83}],
+}
+_ASKED = {"modalities": ["rgb"], "skipped": [], "warnings": []}
 _SUMMARY = {
     "id": 31,
     "identity": "visitor-17",
@@ -42,7 +47,7 @@ EXAMPLES: dict[str, Any] = {
     "Verification": {"verdict": "match"} | _MATCH | _ASKED,
     "Embedding": {"embedding": [0.031, -0.052, 0.007], "model": _MODEL} | _ASKED,
     "Sighting": _SIGHTING,
-    "Enrolment": _SIGHTING | {"skipped": []},
+    "Enrolment": _SIGHTING | {"skipped": [], "warnings": []},
     "Identity": _SUMMARY | {"sightings": [_SIGHTING]},
     "NamedIdentity": {"identity": "visitor-18"},
     "MergeTarget": {"into": "visitor-18"},

@@ -111,7 +111,9 @@ class EnrolForm(CropForm):
 
 
 class EmbedForm(CropForm):
-    source_camera: Name | None = Field(None, description="Use what is declared for this camera.")
+    source_camera: Name | None = Field(
+        None, description="The camera that took the crops. Its mean and its sensor then apply."
+    )
 
 
 class _JudgedForm(EmbedForm):
@@ -127,6 +129,7 @@ class VerifyForm(_JudgedForm):
 class QueryForm(_JudgedForm):
     sighting: Id | None = Field(None, description="Search by this stored sighting, with no crops.")
     k: int = Field(10, ge=1, le=limits.K, description="How many identities to return.")
+    min_score: float | None = Field(None, ge=-1, le=1, description="Leave out what scores lower.")
     camera: list[Name] = Field(default_factory=list, description="Search only these cameras.")
     since: str | None = Field(None, description=f"Search only from this time on. {TIME}")
     until: str | None = Field(None, description=f"Search only up to this time. {TIME}")

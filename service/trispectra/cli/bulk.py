@@ -19,35 +19,37 @@ _AT_ONCE = 6
 _OF_ONE_SIGHTING = (400, 409, 413, 415, 422)
 """Any other status would refuse the rest as well."""
 
+Notes = list[tuple[str, str]]
+"""What to say before a sighting's place, and what after it."""
+
 
 def enrol_all(client: Client, sources: Sequence[Source], zone: tzinfo | None) -> Counter[str]:
     """Count those enrolled, those already there and those refused, and name each of the last."""
     counts = Counter[str]()
 
-    def attempt(source: Source) -> tuple[str, list[str]]:
+    def attempt(source: Source) -> tuple[str, Notes]:
         try:
             return _enrol(client, source, zone)
         except OSError as error:
-            return "refused", [f"{error.filename}: {error.strerror}"]
+            return "refused", [("Refused", f"{error.filename}: {error.strerror}")]
         except (InputError, ServiceError) as error:
             if isinstance(error, ServiceError) and error.status not in _OF_ONE_SIGHTING:
                 raise
-            return "refused", [str(error).removeprefix("Idempotency-Key: ")]
+            return "refused", [("Refused", str(error).removeprefix("Idempotency-Key: "))]
 
     bar = tqdm(sources, unit="sighting", leave=False, delay=0.5, mininterval=0.5)
     pool = ThreadPoolExecutor(_AT_ONCE)
     try:
         for source, (outcome, notes) in zip(bar, pool.map(attempt, sources), strict=True):
             counts[outcome] += 1
-            for note in notes:
-                word = "Refused" if outcome == "refused" else "Left out of"
+            for word, note in notes:
                 bar.write(f"{word} {source.place}: {note}", file=bar.fp)
     finally:
         pool.shutdown(cancel_futures=True)
     return counts
 
 
-def _enrol(client: Client, source: Source, zone: tzinfo | None) -> tuple[str, list[str]]:
+def _enrol(client: Client, source: Source, zone: tzinfo | None) -> tuple[str, Notes]:
     fields = source.fields
     if source.fault:
         raise InputError("row", source.fault)
@@ -74,5 +76,6 @@ def _enrol(client: Client, source: Source, zone: tzinfo | None) -> tuple[str, li
         idempotency_key=digest.hexdigest(),
         **crops,
     )
-    notes = [f"{each.modality}: {each.detail}" for each in enrolled.skipped]
+    notes = [("Left out of", f"{each.modality}: {each.detail}") for each in enrolled.skipped]
+    notes += [("Warning about", f"{each.modality}: {each.detail}") for each in enrolled.warnings]
     return "already there" if enrolled.replayed else "enrolled", notes

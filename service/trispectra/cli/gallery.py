@@ -11,7 +11,7 @@ from trispectra_models.modalities import MODALITIES, Modality
 
 if TYPE_CHECKING:
     from trispectra.client import Client
-    from trispectra.schemas import Skipped
+    from trispectra.schemas import Answer, Verification
 
 _rate = click.option(
     "--false-match-rate",
@@ -19,7 +19,7 @@ _rate = click.option(
     metavar="SHARE",
     help="The share of strangers that may match.  [default: 0.01]",
 )
-_source_camera = click.option("--source-camera", help="Use what is declared for this camera.")
+_source_camera = click.option("--source-camera", help="The camera that took the crops.")
 
 
 @click.command()
@@ -91,6 +91,7 @@ def enroll(
 @remote.crop_options
 @click.option("--sighting", type=int, metavar="ID", help="Search by a stored sighting instead.")
 @click.option("-k", "--k", type=int, default=10, help="How many identities to show.  [default: 10]")
+@click.option("--min-score", type=float, metavar="SCORE", help="Leave out what scores lower.")
 @click.option("--camera", multiple=True, help="Search only this camera. Repeats.")
 @click.option("--since", metavar="TIME")
 @click.option("--until", metavar="TIME")
@@ -105,16 +106,18 @@ def query(
     """Rank the gallery's identities against crops. Those named without an option are RGB."""
     from trispectra.cli import sources
 
-    names = "sighting", "k", "camera", "since", "until", "false_match_rate", "source_camera"
-    asked = {name: given.pop(name) for name in names}
+    names = "sighting", "k", "min_score", "camera", "since", "until"
+    asked = {name: given.pop(name) for name in (*names, "false_match_rate", "source_camera")}
     sent = sources.from_options(given | {"rgb": given["rgb"] + crops}).crops()
     answer = client.query(**asked, **sent)
     if as_json:
         remote.print_json(answer)
     elif not answer.matches:
-        click.echo("No match: the gallery has no sighting to compare with.")
+        _note(answer)
+        lack = "to compare with" if asked["min_score"] is None else "that reaches --min-score"
+        click.echo(f"No match: the gallery has no sighting {lack}.")
     else:
-        _note(answer.skipped)
+        _note(answer)
         best = answer.matches[0].identity
         click.echo(f"Match: {best}" if answer.verdict == "match" else "No match. The nearest are:")
         rows = [
@@ -126,12 +129,13 @@ def query(
                 "+".join(s.modalities),
                 s.camera,
                 s.captured_at,
+                f"{each.stranger_chance:.2g}",
             )
             for n, each in enumerate(answer.matches, 1)
             for s in each.sightings[:1]
         ]
         header = "Rank", "Identity", "Score", "Sighting", "Modalities", "Camera", "Captured"
-        remote.print_table(header, rows)
+        remote.print_table((*header, "Stranger chance"), rows)
     if sheet:
         from trispectra.cli.sheet import write_sheet
 
@@ -157,11 +161,13 @@ def verify(
     answer = client.verify(identity, **asked, **sent)
     if as_json:
         return remote.print_json(answer)
-    _note(answer.skipped)
+    _note(answer)
     word = "Match" if answer.verdict == "match" else "No match"
-    return click.echo(f"{word}: {answer.identity}, score {answer.score:.3f}")
+    chance = f"stranger chance {answer.stranger_chance:.2g}"
+    return click.echo(f"{word}: {answer.identity}, score {answer.score:.3f}, {chance}")
 
 
-def _note(skipped: "list[Skipped]") -> None:
-    for each in skipped:
-        click.echo(f"Left out {each.modality}: {each.detail}", err=True)
+def _note(answer: "Answer | Verification") -> None:
+    for word, notes in (("Left out", answer.skipped), ("Warning about", answer.warnings)):
+        for each in notes:
+            click.echo(f"{word} {each.modality}: {each.detail}", err=True)

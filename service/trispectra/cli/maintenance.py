@@ -1,5 +1,6 @@
 """The commands that open a gallery themselves. A SQLite gallery must not be served meanwhile."""
 
+from itertools import compress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -32,30 +33,36 @@ def restore(source: Path, data: Path | None) -> None:
 @click.command()
 @options.data
 @click.option("--dry-run", is_flag=True, help="Print the figures, and change nothing.")
-def calibrate(data: Path | None, dry_run: bool) -> None:
-    """Fit scores and verdicts to this site, from the gallery's own identities."""
+@click.option("--reset", is_flag=True, help="Remove the calibration, and fit only the means.")
+def calibrate(data: Path | None, dry_run: bool, reset: bool) -> None:
+    """Fit scores to this site, from the gallery's own identities."""
     from trispectra.gallery.connection import GalleryConnection
     from trispectra.maintenance import calibrating
 
+    if reset and dry_run:
+        raise click.UsageError("--reset has no figures for --dry-run to print")
     with GalleryConnection.open(_own_model(data=data)) as connection:
+        if reset:
+            calibrating.put_in_force(connection, calibrating.Calibration())
+            return click.echo("The gallery is now uncalibrated, and its means are fitted afresh.")
         report = calibrating.calibrate(connection, dry_run=dry_run)
+    if report.trained_on:
+        click.echo(f"Left out {report.trained_on} identities that the model was trained on.")
     click.echo(
         f"{report.sightings} sightings of {report.identities} identities, held back in turn:"
     )
     sides = [
         [*(f"{n:.1f}" for n in accuracy), *(f"{share:.1%}" for share in rates)]
-        for accuracy, rates in (
-            (report.before, report.rates_before),
-            (report.after, report.rates_after),
-        )
+        for *accuracy, rates in (report.before, report.after)
     ]
     names = "mAP", "Rank-1", "Strangers who match", "Known people matched"
-    remote.print_table(("", "Before", "After"), zip(names, *sides, strict=True))
-    kept = [each for each in (report.change, "thresholds" * report.thresholds_kept) if each]
-    if not kept:
-        click.echo("Nothing helped, so nothing was changed.")
-    else:
-        click.echo(f"{'Would keep' if dry_run else 'Kept'}: {'; '.join(kept)}.")
+    remote.print_table(("", "Uncalibrated", "Calibrated"), zip(names, *sides, strict=True))
+    parts = "a linear projection", "this site's score scales"
+    if kept := list(compress(parts, report.calibration)):
+        return click.echo(f"{'Would keep' if dry_run else 'Kept'}: {'; '.join(kept)}.")
+    return click.echo(
+        f"Nothing helped, so the gallery {'would be' if dry_run else 'is'} uncalibrated."
+    )
 
 
 @click.command()

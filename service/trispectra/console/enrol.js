@@ -11,10 +11,15 @@ const details = (name) => [
   field("Captured at (by default, now)", "captured_at", { type: "datetime-local" }),
 ];
 
+// The sentences that a reply has to say about its crops.
+export const notes = (reply) => [
+  ...reply.skipped.map((each) => `Left out ${each.modality.toUpperCase()}: ${each.detail}.`),
+  ...reply.warnings.map((each) => `Warning about ${each.modality.toUpperCase()}: ${each.detail}.`),
+];
+
 async function enrol(crops, given) {
   const sighting = await call("POST", "gallery", { form: { ...crops, ...given } });
-  const skipped = sighting.skipped.map((each) => ` Left out ${each.modality.toUpperCase()}: ${each.detail}.`);
-  toast("Enrolled as ", (may("search") ? identityLink : person)(sighting.identity), ".", skipped);
+  toast("Enrolled as ", (may("search") ? identityLink : person)(sighting.identity), ".", notes(sighting).map((note) => ` ${note}`));
 }
 
 export function confirmInto(crops, name) {

@@ -2,22 +2,24 @@
 
 import { call, may, thumbnail } from "./api.js";
 import { button, choice, empty, failure, fill, h, onSubmit, person, tags, values, when } from "./dom.js";
-import { confirmInto } from "./enrol.js";
+import { confirmInto, notes } from "./enrol.js";
 import { filters, withCameras } from "./filters.js";
 import { identityLink } from "./links.js";
 import { Slots } from "./slots.js";
 
 const RATES = [["0.01", "Usual: 1 stranger in 100"], ["0.001", "Strict: 1 in 1,000"], ["0.05", "Loose: 1 in 20"]];
 
+const percent = (chance) => (chance < 0.0001 ? "under 0.01%" : `${Number((100 * chance).toPrecision(2))}%`);
+
 function verdict(answer, crops) {
-  const skipped = answer.skipped.map((each) => h("p", {}, `Left out ${each.modality.toUpperCase()}: ${each.detail}.`));
+  const said = notes(answer).map((note) => h("p", {}, note));
   if (answer.verdict === "match") {
     return h(".verdict.match", {}, h("div", {}, h("h2", {}, "Likely ", person(answer.matches[0].identity)),
-      h("p", {}, "A stranger would rarely look this alike. Compare the pictures before you act."), skipped));
+      h("p", {}, "A stranger would rarely look this alike. Compare the pictures before you act."), said));
   }
   const why = answer.matches.length ? "These are only the nearest people, and may all be someone else."
     : "No sighting passes these filters, or the gallery is empty.";
-  return h(".verdict", {}, h("div", {}, h("h2", {}, "No confident match"), h("p", {}, why), skipped),
+  return h(".verdict", {}, h("div", {}, h("h2", {}, "No confident match"), h("p", {}, why), said),
     crops && may("enrol") && button("Enrol as new", () => confirmInto(crops)));
 }
 
@@ -29,6 +31,7 @@ function result(match, rank, answer, crops, asked) {
       h("figcaption", {}, tags(each.modalities), each.camera && person(each.camera), when(each.captured_at))))),
     h(".about", {}, h("span.quiet", {}, `Rank ${rank + 1}`), h("h3", {}, identityLink(match.identity)),
       h("span.score", { title: "From -1 to 1. It is not a probability." }, "Score ", h("b", {}, match.score.toFixed(2))),
+      h("span.quiet", { title: "How often a stranger's best score in this search would be as high." }, "Stranger chance ", percent(match.stranger_chance)),
       crops && may("enrol") && button("Confirm", () => confirmInto(crops, match.identity), "plain", { "aria-label": `Confirm ${match.identity}` })));
 }
 

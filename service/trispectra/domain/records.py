@@ -31,6 +31,14 @@ class Skipped(BaseModel):
     detail: str
 
 
+class CropWarning(BaseModel):
+    """A doubt about a crop that was not refused."""
+
+    modality: Modality
+    code: str = Field(description="Stable, for programs to branch on.")
+    detail: str
+
+
 class Sighting(BaseModel):
     id: int
     identity: str

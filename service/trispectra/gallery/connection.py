@@ -9,10 +9,11 @@ from sqlalchemy import Connection
 
 from trispectra.access import audit
 from trispectra.access.callers import Caller
+from trispectra.domain.errors import ConflictError
 from trispectra.process.settings import Settings
 from trispectra.search.pgvector import vector_tables
-from trispectra.search.site import load_adaptation
-from trispectra.storage import bundles, changes
+from trispectra.search.site import load_scorer
+from trispectra.storage import bundles, changes, properties
 from trispectra.storage.databases import Database, open_database
 from trispectra.storage.migrations import migrate
 from trispectra.storage.transaction import Transaction
@@ -20,11 +21,12 @@ from trispectra_models.bundle import Bundle
 from trispectra_models.scorer import Scorer
 
 
-@dataclass(frozen=True)
+@dataclass
 class GalleryConnection:
     database: Database
     db: Connection
     bundle: Bundle
+    _last_scorer: Scorer | None = None
 
     @classmethod
     @contextmanager
@@ -48,13 +50,16 @@ class GalleryConnection:
         """A transaction of a command's own."""
         with self.reading() as db:
             self.database.lock(db)
+            if properties.read(db, "model") != self.bundle.fingerprint:
+                raise ConflictError("the gallery has moved to another model meanwhile")
             before, tx = self.scorer(), Transaction(db)
             yield tx
             audit.record(db, [(Caller(), event) for event in tx.events])
             self.publish(tx.changes, before)
 
     def scorer(self) -> Scorer:
-        return Scorer(self.bundle, load_adaptation(self.db))
+        self._last_scorer = load_scorer(self.db, self._last_scorer or Scorer(self.bundle))
+        return self._last_scorer
 
     def publish(self, made: changes.Changes, before: Scorer) -> None:
         """End a transaction: tell pgvector's tables and the other replicas what it changed."""

@@ -4,7 +4,7 @@ import json
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from sqlalchemy import insert, select
+from sqlalchemy import bindparam, insert, select
 
 from trispectra.domain.errors import ConflictError
 from trispectra.domain.records import Sighting
@@ -20,6 +20,13 @@ from trispectra_models.embedder import Descriptor
 from trispectra_models.modalities import Modality, set_name
 
 _INSERT, _INSERT_CROPS = insert(tables.sightings), insert(tables.crops)
+_SEEN_THERE = (
+    select(tables.sightings.c.id)
+    .filter_by(identity_id=bindparam("identity"))
+    # As an expression, so that no database takes the camera's index, which may be far longer.
+    .where(tables.sightings.c.camera + "" == bindparam("camera"))
+    .limit(1)
+)
 
 
 class Receipt(NamedTuple):
@@ -52,6 +59,9 @@ def enrol(
         return earlier, True
     identity_id, enrolled_at = names.find_or_create(tx, labels.identity), now()
     captured_at = enrolled_at if labels.captured_at is None else labels.captured_at
+    seen = {"identity": identity_id, "camera": labels.camera}
+    if labels.camera and (tx.changes.identities or not tx.db.scalar(_SEEN_THERE, seen)):
+        tx.changes.cameras.append(labels.camera)
     seal_id, seal = new_seal(tx.db)
     row = {
         "seal_id": seal_id,
@@ -77,6 +87,9 @@ def enrol(
     ]
     if crops:
         tx.db.execute(_INSERT_CROPS, crops)
+    if descriptor.empty:
+        tx.db.execute(insert(tables.empty_sightings), {"sighting_id": sighting_id})
+        tx.changes.empty.append(sighting_id)
     if receipt:
         tx.db.execute(insert(tables.receipts), {"sighting_id": sighting_id} | receipt._asdict())
     tx.changes.enrolled.append(set_name(descriptor.modalities))

@@ -26,8 +26,10 @@ def get(tx: Transaction, sighting_id: int) -> Sighting:
     return as_sighting(row)
 
 
-def descriptor(tx: Transaction, sighting_id: int) -> Descriptor:
-    return as_descriptor(require(tx, sighting_id, "sighting"))
+def descriptor(tx: Transaction, sighting_id: int) -> tuple[Descriptor, str | None]:
+    """With its camera."""
+    row = require(tx, sighting_id, "sighting")
+    return as_descriptor(row), row.camera
 
 
 def first_crop(
@@ -88,7 +90,8 @@ def erase_where(tx: Transaction, which: ColumnElement[bool], action: Action) -> 
     spent = receipts.c.sighting_id.in_(select(sightings.c.id).where(which))
     tx.db.execute(update(receipts).where(spent).values(request_digest=None))
     destroy_seals(tx.db, select(sightings.c.seal_id).where(which))
-    tx.db.execute(delete(sightings).where(which))
+    cameras = tx.db.scalars(delete(sightings).where(which).returning(sightings.c.camera))
+    tx.changes.cameras += filter(None, set(cameras))
     tx.changes.erased += ids
     names.drop_if_empty(tx, owners)
     tx.audit(action, owners, ids)

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 
 from trispectra.domain import limits
-from trispectra.domain.records import Skipped
+from trispectra.domain.records import CropWarning, Skipped
 from trispectra_models.bundle import Manifest
 from trispectra_models.crops import Box, Sensor, cut_crop, read_crop
 from trispectra_models.errors import InputError, UnusableCropError
@@ -26,6 +26,7 @@ class Decoded:
     files: dict[Modality, list[bytes]] = field(default_factory=dict)
     """The usable crops as files. Of a frame with a box, only the box."""
     skipped: list[Skipped] = field(default_factory=list)
+    warnings: list[CropWarning] = field(default_factory=list)
 
 
 def decode(upload: Upload, manifest: Manifest) -> Decoded:

@@ -9,6 +9,7 @@ import numpy as np
 from PIL import Image
 
 from trispectra.inference.decoding import Decoded, Upload, decode
+from trispectra.inference.describing import describe
 from trispectra.process.batcher import Batcher
 from trispectra.process.metrics import Metrics
 from trispectra_models.crops import Sensor, read_crop
@@ -58,7 +59,7 @@ class Pipeline:
                     outcomes[number] = error
         if decoded:
             with self._turns, self._embedding.time():
-                descriptors = self._embedder.embed([each.crops for each in decoded.values()])
+                descriptors = describe(self._embedder, list(decoded.values()))
             for (number, own), descriptor in zip(decoded.items(), descriptors, strict=True):
                 outcomes[number] = overflow(descriptor) or (descriptor, own)
         return [outcomes[number] for number in range(len(uploads))]

@@ -1,5 +1,6 @@
 """The gallery's crops as plain folders, to fine-tune on."""
 
+from collections.abc import Iterator
 from pathlib import Path
 
 from PIL import Image
@@ -8,9 +9,11 @@ from tqdm import tqdm
 from trispectra.domain.errors import StoreError
 from trispectra.gallery import stored
 from trispectra.gallery.connection import GalleryConnection
+from trispectra.inference.decoding import Upload
 from trispectra.storage import descriptors
 from trispectra_models.crops import Sensor, lossless, read_crop
 from trispectra_models.images import extension
+from trispectra_models.modalities import Modality
 
 
 def export_crops(connection: GalleryConnection, target: Path) -> int:
@@ -32,17 +35,22 @@ def export_crops(connection: GalleryConnection, target: Path) -> int:
                 tx.audit("export", [row.identity_id for row in rows], [row.id for row in rows])
             for row, upload in zip(rows, uploads, strict=True):
                 camera = cameras.setdefault(row.camera, len(cameras) + 1)
-                for modality, frames in upload.frames.items():
+                for modality, frame, file in exported_files(upload):
                     folder = target / str(row.identity_id) / modality
                     folder.mkdir(parents=True, exist_ok=True)
-                    for frame, (file, _) in enumerate(frames):
-                        if modality == "ti" and upload.sensor != Sensor():
-                            file = _white_hot(file, upload.sensor)
-                        name = f"c{camera}_{row.id}-{frame}.{extension(file, modality)}"
-                        (folder / name).write_bytes(file)
-                        written += 1
+                    name = f"c{camera}_{row.id}-{frame}.{extension(file, modality)}"
+                    (folder / name).write_bytes(file)
+                    written += 1
             after = rows[-1].id
             bar.update(len(rows))
+
+
+def exported_files(upload: Upload) -> Iterator[tuple[Modality, int, bytes]]:
+    """Each stored crop, with its modality and its frame's number."""
+    for modality, frames in upload.frames.items():
+        declared = modality == "ti" and upload.sensor != Sensor()
+        for frame, (file, _) in enumerate(frames):
+            yield modality, frame, _white_hot(file, upload.sensor) if declared else file
 
 
 def _white_hot(file: bytes, sensor: Sensor) -> bytes:

@@ -15,19 +15,20 @@ from trispectra.domain.errors import ConflictError
 from trispectra.gallery import stored
 from trispectra.gallery.connection import GalleryConnection
 from trispectra.inference.decoding import Upload, decode
+from trispectra.inference.describing import describe
 from trispectra.inference.devices import Device
 from trispectra.inference.pipeline import overflow
-from trispectra.search.centring import keep_centred
+from trispectra.maintenance.recentring import refit_cameras
 from trispectra.search.pgvector import vector_tables
-from trispectra.search.site import save_adaptation
+from trispectra.search.site import forget_site
+from trispectra.search.upkeep import fit_afresh
 from trispectra.storage import bundles, descriptors, properties
 from trispectra.storage.seals import Seal
-from trispectra.storage.tables import crops, next_descriptors, seals, sightings
+from trispectra.storage.tables import crops, empty_sightings, next_descriptors, seals, sightings
 from trispectra.storage.transaction import Transaction
-from trispectra_models.adaptation import Adaptation
 from trispectra_models.bundle import Bundle
 from trispectra_models.errors import InputError
-from trispectra_models.modalities import MODALITY_SETS, set_name
+from trispectra_models.modalities import set_name
 from trispectra_models.scorer import Scorer
 
 _SIGHTINGS_PER_COMMIT = 256
@@ -66,7 +67,11 @@ def reembed(connection: GalleryConnection, device: Device) -> int:
                     tx.db.execute(insert(next_descriptors), kept)
             after = max(ids, default=after)
             bar.update(len(made))
-    connection.database.keep_bundle(target)
+    moved = GalleryConnection(connection.database, connection.db, target)
+    moved.database.keep_bundle(target)
+    refit_cameras(moved)
+    with moved.writing() as tx:
+        fit_afresh(tx, moved.scorer(), centres=False)
     return total
 
 
@@ -92,10 +97,10 @@ def _embed(device: Device, batch: list[tuple[int, Seal, Upload]]) -> list[dict[s
     decoded = []
     for sighting_id, _, upload in batch:
         try:
-            decoded.append(decode(upload, device.embedder.bundle.manifest).crops)
+            decoded.append(decode(upload, device.embedder.bundle.manifest))
         except InputError as error:
             raise _refusal(sighting_id, error) from None
-    made = device.embedder.embed(decoded)
+    made = describe(device.embedder, decoded)
     for (sighting_id, _, _), descriptor in zip(batch, made, strict=True):
         if fault := overflow(descriptor):
             raise _refusal(sighting_id, fault)
@@ -104,6 +109,7 @@ def _embed(device: Device, batch: list[tuple[int, Seal, Upload]]) -> list[dict[s
             "sighting_id": sighting_id,
             "modalities": set_name(descriptor.modalities),
             "descriptor": seal.encrypt(descriptors.pack(descriptor.vector)),
+            "empty": bool(descriptor.empty),
         }
         for (sighting_id, seal, _), descriptor in zip(batch, made, strict=True)
     ]
@@ -122,11 +128,14 @@ def _switch(connection: GalleryConnection, tx: Transaction, target: Bundle) -> i
     new = next_descriptors.c
     swap = update(sightings).where(sightings.c.id == new.sighting_id)
     tx.db.execute(swap.values(modalities=new.modalities, descriptor=new.descriptor))
+    tx.db.execute(delete(empty_sightings))
+    empty = select(new.sighting_id).where(new.empty)
+    tx.db.execute(insert(empty_sightings).from_select(["sighting_id"], empty))
     tx.db.execute(delete(next_descriptors))
     bundles.adopt(tx.db, connection.database, target)
     properties.write(tx.db, "next_model", None)
-    save_adaptation(tx, Adaptation())
-    keep_centred(tx, Scorer(target), map(set_name, MODALITY_SETS))
+    forget_site(tx)
+    fit_afresh(tx, Scorer(target))
     if connection.database.has_vector_tables(tx.db):
         vector_tables.drop(tx.db)  # The first replica to start makes them for the new sizes.
     tx.audit("reembed")

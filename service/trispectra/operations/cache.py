@@ -7,19 +7,27 @@ from trispectra.domain.errors import StoreError
 from trispectra.gallery.cameras import SensorCache
 from trispectra.gallery.names import NameCache
 from trispectra.search.backend import SearchBackend
-from trispectra.search.site import load_adaptation
+from trispectra.search.site import Site
+from trispectra.search.strangers import Strangers
 from trispectra.storage import properties, tables
 from trispectra.storage.changes import Changes
 from trispectra_models.bundle import Bundle
-from trispectra_models.modalities import MODALITY_SETS
+from trispectra_models.modalities import MODALITY_SETS, ModalitySet
 from trispectra_models.scorer import Scorer
 
 
 class GalleryCache:
     def __init__(self, bundle: Bundle, backend: SearchBackend, keyring: Keyring) -> None:
-        self.scorer, self.backend, self.keyring = Scorer(bundle), backend, keyring
+        self.site, self.backend, self.keyring = Site.blank(bundle), backend, keyring
         self.sensors, self.names = SensorCache(), NameCache()
         self.sightings = self.identities = 0
+        self.strangers: dict[ModalitySet, Strangers] = {}
+        self.empty: set[int] = set()
+        """The sightings that show no person."""
+
+    @property
+    def scorer(self) -> Scorer:
+        return self.site.scorer
 
     def follow(self, db: Connection, changes: Changes | None) -> None:
         """With None, read everything."""
@@ -30,6 +38,9 @@ class GalleryCache:
                 db.execute(select(func.count()).select_from(table)).scalar_one()
                 for table in (tables.sightings, tables.identities)
             )
+            self.empty = set(db.scalars(select(tables.empty_sightings.c.sighting_id)))
+        self.empty.update(changes.empty)
+        self.empty.difference_update(changes.erased)
         self.sightings += len(changes.enrolled) - len(changes.erased)
         self.identities += changes.identities
         self.names.forget(changes.unnamed)
@@ -40,6 +51,7 @@ class GalleryCache:
         if changes.scoring:
             if properties.read(db, "model") != before.bundle.fingerprint:
                 raise StoreError("the gallery has moved to another model; restart this replica")
-            now = self.scorer = Scorer(before.bundle, load_adaptation(db))
+            self.site = Site.load(db, before)
+            self.strangers, now = self.site.read_strangers(db), self.scorer
             stale = [s for s in MODALITY_SETS if afresh or now.version(s) != before.version(s)]
         self.backend.follow(db, changes, self.scorer, stale)

@@ -1,20 +1,22 @@
 """What can be asked about crops without storing them: who they show, and their descriptor."""
 
-import asyncio
 from dataclasses import dataclass
+
+import numpy as np
 
 from trispectra.access.callers import Caller
 from trispectra.domain.errors import NotFoundError
 from trispectra.domain.filters import Filter
-from trispectra.domain.records import Skipped, Verdict
+from trispectra.domain.records import Action, CropWarning, Skipped, Verdict
 from trispectra.gallery import names, sightings
-from trispectra.inference.decoding import Upload
+from trispectra.inference.decoding import Decoded, Upload
+from trispectra.inference.describing import no_person
 from trispectra.inference.pipeline import Pipeline
 from trispectra.operations.cache import GalleryCache
 from trispectra.operations.store import Store
 from trispectra.search.candidates import Search
 from trispectra.search.ranking import Hit, Ranking
-from trispectra.search.verdict import excess
+from trispectra.search.verdict import stranger_chances
 from trispectra.storage.transaction import Transaction
 from trispectra_models.embedder import Descriptor
 from trispectra_models.errors import InputError
@@ -27,6 +29,7 @@ class Candidate:
 
     identity: str
     score: float
+    stranger_chance: float
     sightings: list[Hit]
 
 
@@ -37,6 +40,7 @@ class SearchResult:
     matches: list[Candidate]
     modalities: ModalitySet
     skipped: list[Skipped]
+    warnings: list[CropWarning]
 
 
 @dataclass(frozen=True)
@@ -48,41 +52,61 @@ class Searches:
     _pipeline: Pipeline
 
     async def query(
-        self, caller: Caller, by: Upload | int, k: int, within: Filter, rate: float
+        self,
+        caller: Caller,
+        by: Upload | int,
+        k: int,
+        within: Filter,
+        rate: float,
+        *,
+        source_camera: str | None = None,
+        min_score: float | None = None,
     ) -> SearchResult:
         """Search by crops, or by a stored sighting's id."""
-        skipped: list[Skipped] = []
         if isinstance(by, int):
-            descriptor = await self._store.read_and_audit(caller, sightings.descriptor, by)
-            search = Search(descriptor, k, within, without=by)
+            descriptor, camera = await self._store.read_and_audit(caller, sightings.descriptor, by)
+            if by in self._cache.empty:
+                descriptor = descriptor._replace(empty=descriptor.modalities)
+            decoded = Decoded(warnings=list(map(no_person, descriptor.empty)))
+            search = Search(descriptor, k, within, without=by, source_camera=camera)
         else:
             descriptor, decoded = await self._pipeline.describe(by)
-            search, skipped = Search(descriptor, k, within), decoded.skipped
+            search = Search(descriptor, k, within, source_camera=source_camera)
         ranking = await self._cache.backend.search(search)
+        if min_score is not None:
+            ranking = ranking.at_least(min_score)
         verdict, matches = await self._store.read_and_audit(
-            caller, self._judge_query, ranking, rate, search.without
+            caller, self._judge, "search", search, ranking, rate
         )
-        return SearchResult(verdict, matches, descriptor.modalities, skipped)
+        return SearchResult(
+            verdict, matches, descriptor.modalities, decoded.skipped, decoded.warnings
+        )
 
     async def verify(
-        self, caller: Caller, upload: Upload, identity: str, rate: float
+        self,
+        caller: Caller,
+        upload: Upload,
+        identity: str,
+        rate: float,
+        *,
+        source_camera: str | None = None,
     ) -> SearchResult:
         """The result's one match is the identity named."""
         identity_id = await self._store.read_and_audit(caller, names.require, identity)
         descriptor, decoded = await self._pipeline.describe(upload)
-        own, everyone = await asyncio.gather(
-            self._cache.backend.search(Search(descriptor, 1, identity_id=identity_id)),
-            self._cache.backend.search(Search(descriptor, 1)),
+        search = Search(descriptor, 1, identity_id=identity_id, source_camera=source_camera)
+        ranking = await self._cache.backend.search(search)
+        verdict, matches = await self._store.read_and_audit(
+            caller, self._judge, "verify", search, ranking, rate
         )
-        verdict, match = await self._store.read_and_audit(
-            caller, self._judge_claim, identity_id, own, everyone, rate
+        return SearchResult(
+            verdict, matches, descriptor.modalities, decoded.skipped, decoded.warnings
         )
-        return SearchResult(verdict, [match], descriptor.modalities, decoded.skipped)
 
-    async def embed(self, caller: Caller, upload: Upload) -> tuple[Descriptor, list[Skipped]]:
-        descriptor, decoded = await self._pipeline.describe(upload)
+    async def embed(self, caller: Caller, upload: Upload) -> tuple[Descriptor, Decoded]:
+        described = await self._pipeline.describe(upload)
         await self._store.read_and_audit(caller, Transaction.audit, "embed")
-        return descriptor, decoded.skipped
+        return described
 
     async def preview(self, upload: Upload) -> bytes:
         if [len(frames) for frames in upload.frames.values()] != [1]:
@@ -90,35 +114,39 @@ class Searches:
         ((modality, ((file, _),)),) = upload.frames.items()
         return await self._pipeline.picture(file, modality, None, upload.sensor)
 
-    def _judge_query(
-        self, tx: Transaction, ranking: Ranking, rate: float, subject: int | None
+    def _judge(
+        self, tx: Transaction, action: Action, search: Search, ranking: Ranking, rate: float
     ) -> tuple[Verdict, list[Candidate]]:
         """An identity that was erased since the search has no name left, and is dropped."""
         named = self._cache.names.of(tx.db, ranking.matches)
         shown = {key: hits for key, hits in ranking.matches.items() if key in named}
-        verdict: Verdict = "no_match"
-        if shown and next(iter(shown)) == next(iter(ranking.leaders)):
-            best, *others = ranking.leaders.values()
-            verdict = _verdict(excess(best, others, self._cache.identities, rate))
-        ids = [hit.id for hits in shown.values() for hit in hits]
-        tx.audit("search", shown, ids, verdict, subject)
-        return verdict, [Candidate(named[key], hits[0].score, hits) for key, hits in shown.items()]
-
-    def _judge_claim(
-        self, tx: Transaction, identity_id: int, own: Ranking, everyone: Ranking, rate: float
-    ) -> tuple[Verdict, Candidate]:
-        """The other identities show how strangers score against these crops."""
-        name = self._cache.names.of(tx.db, [identity_id]).get(identity_id)
-        if name is None or not own.matches:
+        if action == "verify" and not shown:
             raise NotFoundError(
                 "identity: it has no sighting that can be compared with these crops"
             )
-        best, hits = own.leaders[identity_id], own.matches[identity_id]
-        others = [each for key, each in everyone.leaders.items() if key != identity_id]
-        verdict = _verdict(excess(best, others, self._cache.identities, rate, chosen=False))
-        tx.audit("verify", [identity_id], [hit.id for hit in hits], verdict)
-        return verdict, Candidate(name, hits[0].score, hits)
+        chances = self._stranger_chances(search, ranking, [hits[0] for hits in shown.values()])
+        verdict: Verdict = "match" if chances and chances[0] <= rate else "no_match"
+        ids = [hit.id for hits in shown.values() for hit in hits]
+        tx.audit(action, shown, ids, verdict, search.without)
+        return verdict, [
+            Candidate(named[key], hits[0].score, chance, hits)
+            for (key, hits), chance in zip(shown.items(), chances, strict=True)
+        ]
 
-
-def _verdict(margin: float) -> Verdict:
-    return "match" if margin >= 0 else "no_match"
+    def _stranger_chances(self, search: Search, ranking: Ranking, best: list[Hit]) -> list[float]:
+        """A crop that shows no person, on either side, is no evidence whatever its score."""
+        cache, query = self._cache, search.descriptor.modalities
+        if search.descriptor.empty or not best:
+            return [1.0] * len(best)
+        searched = {each: min(count, cache.identities) for each, count in ranking.searched.items()}
+        scores = np.array([[hit.score for hit in best]])
+        (chances,) = stranger_chances(
+            cache.scorer, cache.strangers, searched, query, ranking.query[None], scores
+        )
+        judged = searched.keys() & cache.strangers.keys()
+        return [
+            float(f"{chance:.3g}")
+            if hit.modalities in judged and hit.id not in cache.empty
+            else 1.0
+            for hit, chance in zip(best, chances.tolist(), strict=True)
+        ]

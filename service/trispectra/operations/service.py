@@ -32,6 +32,7 @@ from trispectra.search.faiss.files import IndexFiles
 from trispectra.search.faiss.index import LocalIndex
 from trispectra.search.pgvector import vector_tables
 from trispectra.search.pgvector.backend import PgvectorBackend
+from trispectra.search.upkeep import survey_what_lacks
 from trispectra.storage.bundles import mention_shipped
 from trispectra.storage.folder import DataFolder
 from trispectra_models.errors import SetupError
@@ -49,6 +50,8 @@ class Service:
         """`stack` is given all that must be closed."""
         self.settings, self.bundle, self.device = settings, connection.bundle, device
         self.metrics, self._database = Metrics(), connection.database
+        with connection.writing() as tx:
+            survey_what_lacks(tx, connection.scorer())
         backend = _open_backend(settings, connection, device, self.metrics)
         stack.callback(backend.close)
         key, folder = settings.admin_key, DataFolder(settings.data)

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from trispectra.access.callers import Caller
 from trispectra.domain.filters import Filter
 from trispectra.domain.paging import Paging
-from trispectra.domain.records import Page, Sighting, Skipped
+from trispectra.domain.records import CropWarning, Page, Sighting, Skipped
 from trispectra.domain.times import now
 from trispectra.gallery import sightings
 from trispectra.gallery.enrolment import Labels, Receipt, enrol
@@ -22,6 +22,7 @@ _THUMBNAIL_SIZE = (192, 96)
 class EnrolmentResult(NamedTuple):
     sighting: Sighting
     skipped: list[Skipped]
+    warnings: list[CropWarning]
     replayed: bool
     """Whether its receipt had stored it before."""
 
@@ -40,7 +41,7 @@ class Sightings:
         sighting, replayed = await self._store.write(
             caller, enrol, labels, descriptor, files, upload.sensor, receipt
         )
-        return EnrolmentResult(sighting, decoded.skipped, replayed)
+        return EnrolmentResult(sighting, decoded.skipped, decoded.warnings, replayed)
 
     async def get(self, caller: Caller, sighting_id: int) -> Sighting:
         return await self._store.read_and_audit(caller, sightings.get, sighting_id)

@@ -14,7 +14,7 @@ from trispectra.gallery.connection import GalleryConnection
 from trispectra.operations.cache import GalleryCache
 from trispectra.process.batcher import Batcher
 from trispectra.process.metrics import Metrics
-from trispectra.search.centring import keep_centred
+from trispectra.search.upkeep import keep_fitted
 from trispectra.storage.changes import Changes
 from trispectra.storage.transaction import Event, Transaction
 
@@ -131,8 +131,8 @@ class Store:
                     events += [(job.caller, event) for event in tx.events]
                     if job.writes:
                         whole.changes.absorb(tx.changes)
-            if whole.changes.enrolled:
-                keep_centred(whole, self._cache.scorer, whole.changes.enrolled)
+            if whole.changes:
+                keep_fitted(whole, self._cache.site)
             audit.record(db, events)
             connection.publish(whole.changes, self._cache.scorer)
         return [results[number] for number in range(len(jobs))], whole.changes

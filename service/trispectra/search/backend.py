@@ -19,7 +19,10 @@ class SearchBackend(Protocol):
     def follow(
         self, db: Connection, changes: Changes, scorer: Scorer, stale: Collection[ModalitySet]
     ) -> None:
-        """`stale` names the sets whose vectors are all to be read afresh."""
+        """`stale` names the sets whose vectors are all to be read afresh.
+
+        So are those of any camera that `scorer` centres otherwise than the last one did.
+        """
 
     async def search(self, search: Search) -> Ranking: ...
 

@@ -24,6 +24,7 @@ class Search:
     """A sighting to leave out, because it is the query."""
     identity_id: int | None = None
     """Search this identity's sightings alone."""
+    source_camera: str | None = None
 
     @property
     def narrowed(self) -> bool:
@@ -53,6 +54,9 @@ class Searchable(Protocol):
     """The sightings of one modality set."""
 
     def search(self, probes: Floats, wants: Sequence[Want]) -> list[Found]: ...
+
+    def count_identities(self, search: Search) -> int:
+        """Those that the search could return. Among many sightings, it is an estimate."""
 
 
 def first_of_each(identities: Numbers, most: int) -> list[int]:

@@ -1,45 +1,75 @@
-"""Keeping the gallery's mean descriptors up to date while it is small enough for them to move."""
+"""Keeping the gallery's mean descriptors, and each camera's, up to date.
 
-from collections.abc import Iterable
+A mean that moves costs adapting all of its sightings afresh. So it moves less often as they grow
+in number, and stays once it is the mean of many people.
+"""
 
-from sqlalchemy import func, select
+import math
+from collections.abc import Callable, Collection
 
-from trispectra.search.site import save_adaptation
-from trispectra.storage import descriptors
+from sqlalchemy import select
+
+from trispectra.search.site import forget_camera, save_adaptation, save_camera
+from trispectra.storage.samples import Drawn, count_up_to, draw_people, in_set
 from trispectra.storage.tables import sightings
 from trispectra.storage.transaction import Transaction
-from trispectra_models.adaptation import FEWEST_IDENTITIES, centre_name, fit_centres
-from trispectra_models.modalities import MODALITY_SETS, ModalitySet, parse_set, set_name
+from trispectra_models.adaptation import FEWEST_IDENTITIES, centre_name, fit_means
+from trispectra_models.layout import Layout
+from trispectra_models.modalities import MODALITY_SETS, ModalitySet
 from trispectra_models.scorer import Scorer
 
-FINAL_SIGHTINGS = 2048
-"""A centre of this many sightings is final, so no large partition is ever adapted afresh."""
-_GROWTH = 1.25
+_FEW_SIGHTINGS, _GROWTH = 2048, 4
+"""With more sightings, a centre moves only when its people have grown by this factor."""
+_SETTLED = 256
+_CAMERA_GROWTH, _CAMERA_SETTLED, _CAMERA_SIGHTINGS = 1.5, 128, 4096
 
 
-def centre_names(scorer: Scorer, modalities: ModalitySet) -> set[str]:
-    return {centre_name(block, modalities) for block in scorer.layout.spans(modalities)}
+def refit_centres(
+    tx: Transaction,
+    scorer: Scorer,
+    grown: Collection[ModalitySet],
+    draw: Callable[[ModalitySet], Drawn | None],
+    *,
+    always: bool = False,
+) -> None:
+    """Those that the `grown` sets take part in, where that is worth its cost or `always`."""
+    known, layout = scorer.adaptation, scorer.layout
+    names = {each: {centre_name(b, each) for b in layout.spans(each)} for each in MODALITY_SETS}
+    needed = {}
+    for name in {name for each in grown for name in names[each]}:
+        sets = [select(sightings.c.id).where(in_set(s)) for s in MODALITY_SETS if name in names[s]]
+        if always or sum(count_up_to(tx.db, s, _FEW_SIGHTINGS) for s in sets) < _FEW_SIGHTINGS:
+            needed[name] = 0
+        elif (people := known.people.get(name, 0)) < _SETTLED:
+            needed[name] = _GROWTH * people
+    drawn = {each: draw(each) for each in MODALITY_SETS if names[each] & needed.keys()}
+    fitted = fit_means(layout, {each: own.sample for each, own in drawn.items() if own})
+    if moved := {n: mean for n, mean in fitted.items() if mean.people >= needed.get(n, math.inf)}:
+        save_adaptation(tx, known.centred_on(moved))
 
 
-def keep_centred(tx: Transaction, scorer: Scorer, enrolled: Iterable[str]) -> None:
-    """Refit the centres whose sightings have grown by a quarter since they were last fitted."""
-    known = scorer.adaptation
-    touched = {name for each in set(enrolled) for name in centre_names(scorer, parse_set(each))}
-    moving = {name for name in touched if known.seen.get(name, 0) < FINAL_SIGHTINGS}
-    if not moving:
+def keep_camera_centred(tx: Transaction, scorer: Scorer, camera: str) -> None:
+    """Call this when a camera has seen someone new, or has lost someone."""
+    known = scorer.cameras.get(camera)
+    fitted_on = known.people if known else 0
+    settled = fitted_on >= _CAMERA_SETTLED
+    if settled and not tx.changes.erased:
         return
-    names = {each: own for each in MODALITY_SETS if (own := centre_names(scorer, each) & moving)}
-    counting = select(sightings.c.modalities, func.count()).group_by(sightings.c.modalities)
-    rows = tx.db.execute(counting.where(sightings.c.modalities.in_(map(set_name, names))))
-    counts = {parse_set(each): count for each, count in rows}
-    due = {}
-    for name in moving:
-        count = sum(count for each, count in counts.items() if name in names[each])
-        if count >= max(FEWEST_IDENTITIES, _GROWTH * known.seen.get(name, 0)):
-            due[name] = count
-    if due:
-        sets = [each for each in counts if names[each] & due.keys()]
-        found = {each: descriptors.latest(tx.db, each, 2 * FINAL_SIGHTINGS) for each in sets}
-        fitted = fit_centres(scorer.layout, {each: own[0] for each, own in found.items() if own})
-        centres = known.centres | {name: fitted[name] for name in due.keys() & fitted.keys()}
-        save_adaptation(tx, known.model_copy(update={"centres": centres, "seen": known.seen | due}))
+    seen = select(sightings.c.identity_id).where(sightings.c.camera == camera)
+    due = max(FEWEST_IDENTITIES, 0 if settled else math.ceil(_CAMERA_GROWTH * fitted_on))
+    people = count_up_to(tx.db, seen.distinct(), due)
+    if people < FEWEST_IDENTITIES and known:
+        forget_camera(tx, camera)
+    elif people == due and not settled:
+        if count_up_to(tx.db, seen, _CAMERA_SIGHTINGS) < _CAMERA_SIGHTINGS:
+            refit_camera(tx, scorer.layout, camera)
+        else:  # Too many to adapt afresh while enrolments wait. That is left to `calibrate`.
+            save_camera(tx, camera, _CAMERA_SETTLED, known.means if known else {})
+
+
+def refit_camera(tx: Transaction, layout: Layout, camera: str) -> None:
+    drawn = draw_people(tx.db, sightings.c.camera == camera)
+    samples = {modalities: each.sample for modalities, each in drawn.items()}
+    people = len({person for each in samples.values() for person in each.identities.tolist()})
+    if people >= FEWEST_IDENTITIES:
+        save_camera(tx, camera, people, fit_means(layout, samples))

@@ -5,14 +5,14 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from itertools import chain
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
 
 from trispectra.domain.limits import SIGHTINGS_SHOWN
 from trispectra.domain.times import to_datetime
 from trispectra.search.candidates import Found, Search, Searchable, Want, first_of_each
-from trispectra.search.verdict import RUNNERS_UP, Leader, leader
+from trispectra_models.layout import Floats
 from trispectra_models.modalities import ModalitySet
 from trispectra_models.scorer import Scorer
 
@@ -31,8 +31,14 @@ class Hit:
 class Ranking(NamedTuple):
     matches: dict[int, list[Hit]]
     """The best identities' ids, in order, each with its best sightings."""
-    leaders: dict[int, Leader]
-    """The best identities as the verdict sees them."""
+    query: Floats
+    """The query's descriptor, adapted."""
+    searched: dict[ModalitySet, int]
+    """How many identities the search could have returned, in each set."""
+
+    def at_least(self, score: float) -> Self:
+        kept = {key: [h for h in hits if h.score >= score] for key, hits in self.matches.items()}
+        return self._replace(matches={key: hits for key, hits in kept.items() if hits})
 
 
 def rank(
@@ -44,8 +50,15 @@ def rank(
     rankings = {}
     for query, numbers in groups.items():
         group = [searches[number] for number in numbers]
-        for number, found in zip(numbers, _ask(scorer, partitions, query, group), strict=True):
-            rankings[number] = _merge(scorer, query, found, searches[number].k)
+        vectors = np.stack([each.descriptor.vector for each in group])
+        vectors = scorer.adapt(vectors, query, [each.source_camera for each in group])
+        comparable = {s: own for s, own in partitions.items() if scorer.layout.compared(query, s)}
+        found = _ask(scorer, comparable, query, vectors, group)
+        for number, search, vector, own in zip(numbers, group, vectors, found, strict=True):
+            searched = {
+                s: n for s, each in comparable.items() if (n := each.count_identities(search))
+            }
+            rankings[number] = Ranking(_merge(scorer, query, own, search.k), vector, searched)
     return [rankings[number] for number in range(len(searches))]
 
 
@@ -53,19 +66,19 @@ def _ask(
     scorer: Scorer,
     partitions: Mapping[ModalitySet, Searchable],
     query: ModalitySet,
+    vectors: Floats,
     searches: Sequence[Search],
 ) -> list[dict[ModalitySet, Found]]:
     """The partitions that tell most go first, and set a floor that spares the others work."""
-    vectors = scorer.adapt(np.stack([each.descriptor.vector for each in searches]), query)
-    # One more than are shown, which marks where their sightings end, and enough for a verdict.
-    needed = [1 + (each.k if each.identity_id else max(each.k, RUNNERS_UP)) for each in searches]
+    # One more than are shown, which marks where their sightings end.
+    needed = [1 + each.k for each in searches]
     floors = [-math.inf] * len(searches)
     found: list[dict[ModalitySet, Found]] = [{} for _ in searches]
     scales = {each: scorer.rescaling(query, each) for each in sorted(partitions)}
     for enrolled, (gain, offset) in sorted(scales.items(), key=lambda item: -sum(item[1])):
         # A cosine cannot pass 1, so a score cannot pass gain + offset.
         asking = [n for n, floor in enumerate(floors) if floor <= gain + offset + 0.01]
-        if not asking or not scorer.layout.compared(query, enrolled):
+        if not asking:
             continue
         wants = [Want(searches[n], needed[n], (floors[n] - offset) / gain) for n in asking]
         probes = scorer.layout.probes(vectors[asking], query, enrolled)
@@ -76,19 +89,21 @@ def _ask(
     return found
 
 
-def _merge(scorer: Scorer, query: ModalitySet, found: dict[ModalitySet, Found], k: int) -> Ranking:
+def _merge(
+    scorer: Scorer, query: ModalitySet, found: dict[ModalitySet, Found], k: int
+) -> dict[int, list[Hit]]:
     """Each match lists its best sightings, among those that outrank every identity not shown."""
     if not found:
-        return Ranking({}, {})
+        return {}
     parts = [(rows, *scorer.rescaling(query, enrolled)) for enrolled, rows in found.items()]
     scores = np.concatenate([rows.cosines * gain + offset for rows, gain, offset in parts])
-    cosines, ids, identities, times = (
-        np.concatenate([rows[column] for rows in found.values()]) for column in range(4)
+    ids, identities, times = (
+        np.concatenate([rows[column] for rows in found.values()]) for column in range(1, 4)
     )
     cameras = list(chain.from_iterable(rows.cameras for rows in found.values()))
     sets = list(chain.from_iterable([each] * len(rows.ids) for each, rows in found.items()))
     order = np.lexsort((ids, -scores))
-    firsts = first_of_each(identities[order], max(k, RUNNERS_UP) + 1)
+    firsts = first_of_each(identities[order], k + 1)
     listed = order[: firsts[k]] if len(firsts) > k else order
 
     matches: dict[int, list[Hit]] = {}
@@ -98,8 +113,4 @@ def _merge(scorer: Scorer, query: ModalitySet, found: dict[ModalitySet, Found], 
         own = matches.setdefault(identity_id, [])
         if len(own) < SIGHTINGS_SHOWN:
             own.append(Hit(sighting_id, score, sets[row], cameras[row], to_datetime(time)))
-    leaders = {
-        int(identities[row]): leader(scorer, query, sets[row], float(cosines[row]))
-        for row in order[firsts[: RUNNERS_UP + 1]].tolist()
-    }
-    return Ranking(matches, leaders)
+    return matches

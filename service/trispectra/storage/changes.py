@@ -9,10 +9,14 @@ from sqlalchemy import Connection
 
 @dataclass
 class Changes:
-    """Ids alone. Whoever follows them reads the rest from the database."""
+    """Ids and cameras alone. Whoever follows them reads the rest from the database."""
 
     enrolled: list[str] = field(default_factory=list)
     """The modality set of each new sighting."""
+    empty: list[int] = field(default_factory=list)
+    """The new sightings that show no person."""
+    cameras: list[str] = field(default_factory=list)
+    """Those that have seen someone new, or have lost a sighting."""
     erased: list[int] = field(default_factory=list)
     moved: list[tuple[list[int], int]] = field(default_factory=list)
     """Sightings, and the identity that they went to."""
@@ -23,7 +27,7 @@ class Changes:
     access: bool = False
     """Keys or cameras."""
     scoring: bool = False
-    """The model or its adaptation."""
+    """The model, or what the gallery has learnt about its site."""
 
     def __bool__(self) -> bool:
         return any(vars(self).values())

@@ -9,9 +9,8 @@ from sqlalchemy import ColumnElement, Connection, Select, bindparam, select
 from trispectra.domain.filters import Filter
 from trispectra.storage.seals import Seal
 from trispectra.storage.tables import seals, sightings
-from trispectra_models.adaptation import Sample
 from trispectra_models.layout import Floats
-from trispectra_models.modalities import ModalitySet, parse_set, set_name
+from trispectra_models.modalities import ModalitySet, parse_set
 
 Entry = Sequence[Any]
 """A sighting's id, identity id, capture time and camera."""
@@ -48,6 +47,15 @@ def in_chunks(
         after = rows[-1].id
 
 
+def of_cameras(db: Connection, cameras: Sequence[str]) -> Iterator[Sequence[Any]]:
+    for camera in cameras:
+        yield from in_chunks(db, SEALED.where(sightings.c.camera == camera))
+
+
+def cameras_of(entries: Sequence[Entry]) -> list[str | None]:
+    return [entry[3] for entry in entries]
+
+
 def pack(vector: Floats) -> bytes:
     return vector.astype("<f2").tobytes()
 
@@ -72,13 +80,3 @@ def by_set(rows: Sequence[Any]) -> list[tuple[ModalitySet, list[Entry], Floats]]
         (parse_set(name), [row[: len(ENTRY)] for row in own], unseal(own))
         for name, own in groups.items()
     ]
-
-
-def latest(
-    db: Connection, modalities: ModalitySet, most: int
-) -> tuple[Sample, list[str | None]] | None:
-    """The newest sightings of a set, and their cameras."""
-    query = SEALED.where(sightings.c.modalities == set_name(modalities))
-    rows = db.execute(query.order_by(sightings.c.id.desc()).limit(most)).all()
-    owners = np.array([row.identity_id for row in rows])
-    return (Sample(unseal(rows), owners), [row.camera for row in rows]) if rows else None

@@ -4,6 +4,7 @@ from typing import Any
 
 from sqlalchemy import (
     BigInteger,
+    Boolean,
     Column,
     Connection,
     ForeignKey,
@@ -14,6 +15,7 @@ from sqlalchemy import (
     MetaData,
     Table,
     Text,
+    false,
 )
 
 schema = MetaData()
@@ -89,6 +91,13 @@ crops = Table(
     Column("file", LargeBinary, nullable=False),
 )
 
+# The sightings in which the model sees no person.
+empty_sightings = Table(
+    "empty_sightings",
+    schema,
+    Column("sighting_id", ID, ForeignKey("sightings.id", ondelete="CASCADE"), primary_key=True),
+)
+
 # What `reembed` has made so far, under each sighting's own seal.
 next_descriptors = Table(
     "next_descriptors",
@@ -96,6 +105,7 @@ next_descriptors = Table(
     Column("sighting_id", ID, ForeignKey("sightings.id", ondelete="CASCADE"), primary_key=True),
     Column("modalities", Text, nullable=False),
     Column("descriptor", LargeBinary, nullable=False),
+    Column("empty", Boolean, nullable=False, server_default=false()),
 )
 
 # A receipt outlives its sighting, so that a late retry cannot bring an erased one back.
@@ -114,6 +124,16 @@ cameras = Table(
     Column("name", Text, primary_key=True),
     Column("polarity", Text, nullable=False),
     Column("palette", Text, nullable=False),
+)
+
+# `means` is JSON: for each centre's name, the fields of a `Mean`.
+camera_means = Table(
+    "camera_means",
+    schema,
+    Column("camera", Text, primary_key=True),
+    Column("people", Integer, nullable=False),
+    Column("stamp", BigInteger, nullable=False),
+    Column("means", Text, nullable=False),
 )
 
 keys = Table(

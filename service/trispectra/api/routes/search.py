@@ -34,7 +34,15 @@ async def query(call: Call) -> Response:
         raise InputError("sighting", "send either a sighting or crops, not both")
     within = Filter.parse(form.camera, form.since, form.until, service.settings.time_zone)
     by = upload if form.sighting is None else form.sighting
-    result = await service.searches.query(call.caller, by, form.k, within, form.false_match_rate)
+    result = await service.searches.query(
+        call.caller,
+        by,
+        form.k,
+        within,
+        form.false_match_rate,
+        source_camera=form.source_camera,
+        min_score=form.min_score,
+    )
     return Response(_RESULT.dump_json(result), media_type="application/json")
 
 
@@ -44,13 +52,14 @@ async def verify(call: Call) -> Verification:
     form, service = await VerifyForm.read(call), call.service
     upload = form.upload(service.cameras, form.source_camera)
     result = await service.searches.verify(
-        call.caller, upload, form.identity, form.false_match_rate
+        call.caller, upload, form.identity, form.false_match_rate, source_camera=form.source_camera
     )
     return Verification(
         **asdict(result.matches[0]),
         verdict=result.verdict,
         modalities=result.modalities,
         skipped=result.skipped,
+        warnings=result.warnings,
     )
 
 
@@ -62,12 +71,13 @@ async def embed(call: Call) -> Embedding:
     """
     form, service = await EmbedForm.read(call), call.service
     upload = form.upload(service.cameras, form.source_camera)
-    descriptor, skipped = await service.searches.embed(call.caller, upload)
+    descriptor, decoded = await service.searches.embed(call.caller, upload)
     return Embedding(
         embedding=descriptor.vector.tolist(),
         modalities=descriptor.modalities,
         model=service.bundle.label,
-        skipped=skipped,
+        skipped=decoded.skipped,
+        warnings=decoded.warnings,
     )
 
 

@@ -41,13 +41,13 @@ async def enrol(call: Call) -> Response:
     form, service = await EnrolForm.read(call), call.service
     zone = service.settings.time_zone
     moment = parse_time(form.captured_at, "captured_at", zone) if form.captured_at else None
-    sighting, skipped, replayed = await service.sightings.enrol(
+    sighting, skipped, warnings, replayed = await service.sightings.enrol(
         call.caller,
         form.upload(service.cameras, form.camera),
         Labels(form.identity, form.camera, moment, form.metadata or "{}"),
         _receipt(f"{call.caller.key_id} {key}", form) if key else None,
     )
-    enrolled = Enrolment(**vars(sighting), skipped=skipped)
+    enrolled = Enrolment(**vars(sighting), skipped=skipped, warnings=warnings)
     headers = {"Location": f"/gallery/{enrolled.id}"}
     if replayed:
         headers["Idempotent-Replayed"] = "true"

@@ -18,7 +18,7 @@ from trispectra.search.ranking import Ranking
 from trispectra.storage import descriptors
 from trispectra.storage.changes import Changes
 from trispectra.storage.tables import sightings
-from trispectra_models.modalities import ModalitySet
+from trispectra_models.modalities import MODALITY_SETS, ModalitySet
 from trispectra_models.scorer import Scorer
 
 logger = logging.getLogger(__name__)
@@ -32,6 +32,7 @@ _NEWER = descriptors.SEALED.where(sightings.c.id > bindparam("id")).order_by(sig
 class FaissBackend:
     def __init__(self, index: LocalIndex, metrics: Metrics) -> None:
         self.index, self._sound, self._last_id = index, True, 0
+        self._scorer = index.scorer
         # FAISS's GPU indexes are not thread-safe, even for reads.
         self._jobs = Batcher("search", self._serve, metrics, most=_GROUP)
 
@@ -53,6 +54,13 @@ class FaissBackend:
         steps += [partial(index.move, *each) for each in changes.moved]
         if changes.erased:
             steps.append(lambda: index.remove(changes.erased))
+        recentred = scorer.recentred_since(self._scorer) if changes.scoring else []
+        for chunk in descriptors.of_cameras(
+            db, recentred if len(stale) < len(MODALITY_SETS) else []
+        ):
+            again = [each for each in descriptors.by_set(chunk) if each[0] not in stale]
+            steps += [partial(index.adapt_again, *each) for each in again]
+        self._scorer = scorer
         if steps:
             self._jobs.submit(steps)
 

@@ -6,6 +6,8 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass
 
+import numpy as np
+
 from trispectra.search.candidates import Search
 from trispectra.search.faiss.files import IndexFiles
 from trispectra.search.faiss.finders import Compressed, Exact, NewIndex
@@ -13,7 +15,7 @@ from trispectra.search.faiss.partition import Partition
 from trispectra.search.faiss.rows import Rows
 from trispectra.search.faiss.vectors import Vectors
 from trispectra.search.ranking import Ranking, rank
-from trispectra.storage.descriptors import Entry
+from trispectra.storage.descriptors import Entry, cameras_of
 from trispectra_models.layout import Floats
 from trispectra_models.modalities import ModalitySet, set_name
 from trispectra_models.scorer import Scorer
@@ -66,7 +68,7 @@ class LocalIndex:
             self._partitions[modalities].vectors.close()
         self.scorer = scorer
         self._partitions.update(partitions)
-        self.rebuild_as_needed(wait=True)
+        self.rebuild_as_needed(wait=bool(partitions))
         filed = [key for key, each in self._partitions.items() if each.vectors.in_file]
         self.files.keep_only(scorer, filed)
 
@@ -75,11 +77,19 @@ class LocalIndex:
             self._partitions[modalities] = Partition(Rows(), Vectors(vectors.shape[1]))
         partition = self._partitions[modalities]
         was_small = len(partition) < self.sizes.large_partition
-        partition.add(entries, self.scorer.adapt(vectors, modalities))
+        cameras = cameras_of(entries)
+        stamps = np.array(list(map(self.scorer.stamp, cameras)))
+        partition.add(entries, self.scorer.adapt(vectors, modalities, cameras), stamps)
         grew = was_small and len(partition) >= self.sizes.large_partition
         if grew and not partition.vectors.in_file:
             with suppress(OSError):  # With no room for a file, memory serves.
                 partition.vectors.move_to(self.files.open(self.scorer, modalities))
+
+    def adapt_again(
+        self, modalities: ModalitySet, entries: Sequence[Entry], vectors: Floats
+    ) -> None:
+        self._partitions[modalities].remove([entry[0] for entry in entries])
+        self.add(modalities, entries, vectors)
 
     def remove(self, ids: Sequence[int]) -> None:
         for partition in self._partitions.values():

@@ -22,15 +22,17 @@ def load_partition(
     own = sightings.c.modalities == set_name(modalities)
     for entries in descriptors.in_chunks(db, select(*descriptors.ENTRY).where(own)):
         rows.append(entries, -1)
+    stamps = rows.stamps(scorer.stamp)
     if rows.count >= index.sizes.large_partition:
         with suppress(OSError):  # With no room for a file, memory serves.
-            rows["slot"][:] = vectors.adopt(index.files.open(scorer, modalities), rows["id"])
+            file = index.files.open(scorer, modalities)
+            rows["slot"][:] = vectors.adopt(file, rows["id"], stamps)
     missing = np.flatnonzero(rows["slot"] < 0)
     for start in range(0, len(missing), descriptors.CHUNK):
         positions = missing[start : start + descriptors.CHUNK]
         ids = rows["id"][positions]
-        rows["slot"][positions] = vectors.put(
-            ids, scorer.adapt(descriptors.by_ids(db, ids.tolist()), modalities)
-        )
+        stored = descriptors.by_ids(db, ids.tolist())
+        adapted = scorer.adapt(stored, modalities, rows.cameras(positions))
+        rows["slot"][positions] = vectors.put(ids, adapted, stamps[positions])
     index.start_early(partition := Partition(rows, vectors))
     return partition

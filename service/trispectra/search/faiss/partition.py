@@ -10,10 +10,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from trispectra.search.candidates import Found, Numbers, Want, cut
+from trispectra.search.candidates import Found, Mask, Numbers, Search, Want, cut
 from trispectra.search.faiss.finders import Finder
 from trispectra.search.faiss.rows import Rows
 from trispectra.search.faiss.vectors import Vectors
+from trispectra.search.headcount import EXACT_ROWS, Headcount
 from trispectra.storage.descriptors import Entry
 from trispectra_models.layout import Floats
 
@@ -41,12 +42,14 @@ class Partition:
         self.built_outliers = 0
         """How many of those it set aside. Another rebuild would not fit them either."""
         self.rebuilding: Future[Rebuilt] | None = None
+        self._headcount = Headcount()
 
     def __len__(self) -> int:
         return self.rows.count - self.rows.dead
 
-    def add(self, entries: Sequence[Entry], vectors: Floats) -> None:
-        slots = self.vectors.put(np.array([entry[0] for entry in entries]), vectors)
+    def add(self, entries: Sequence[Entry], vectors: Floats, stamps: Numbers) -> None:
+        slots = self.vectors.put(np.array([entry[0] for entry in entries]), vectors, stamps)
+        self._headcount.note(len(entries))
         self.rows.append(entries, slots)
         if self.finder:
             self.finder.add(vectors)
@@ -55,10 +58,19 @@ class Partition:
         if len(positions := self.rows.find(ids)):
             self.rows["alive"][positions] = False
             self.rows.dead += len(positions)
+            self._headcount.note(len(positions))
             self.vectors.wipe(self.rows["slot"][positions])
 
     def move(self, ids: Sequence[int], identity_id: int) -> None:
-        self.rows["identity"][self.rows.find(ids)] = identity_id
+        self.rows["identity"][positions := self.rows.find(ids)] = identity_id
+        self._headcount.note(len(positions))
+
+    def count_identities(self, search: Search) -> int:
+        passing = self._share_passing(search) * self.rows.count if search.narrowed else np.inf
+        if passing <= EXACT_ROWS:
+            return self._distinct(self.rows.passing(search, slice(None)))
+        everyone = self._headcount.at_most(lambda: (len(self), self._distinct(self.rows["alive"])))
+        return round(min(everyone, passing))
 
     def plan_rebuild(self, new: Callable[[Floats], Finder], sampled: int) -> Callable[[], Rebuilt]:
         """A job that any thread may run while this partition goes on changing."""
@@ -113,12 +125,19 @@ class Partition:
         fetch = rows_per_identity * want.identities
         if not want.search.narrowed:
             return min(fetch, most)
-        stride = self.rows.count // _SAMPLED_ROWS | 1
-        share = float(self.rows.passing(want.search, slice(None, None, stride)).mean())
+        share = self._share_passing(want.search)
         # Scoring a row costs about as much as fetching four.
         if 4 * share * self.rows.count * share <= fetch or fetch > share * most:
             return 0
         return min(round(fetch / share), most)
+
+    def _share_passing(self, search: Search) -> float:
+        stride = self.rows.count // _SAMPLED_ROWS | 1
+        return float(self.rows.passing(search, slice(None, None, stride)).mean())
+
+    def _distinct(self, rows: Mask) -> int:
+        owners = np.sort(self.rows["identity"][rows])
+        return int(np.count_nonzero(np.diff(owners, prepend=-1)))
 
     def _refine(self, probe: Floats, positions: Numbers, ceilings: Floats, want: Want) -> Found:
         """Score the likeliest rows first. The floor that they set rules out most of the others."""

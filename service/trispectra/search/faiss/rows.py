@@ -1,6 +1,6 @@
-"""What filters and replies need of a partition's sightings, as columns in the order of the ids."""
+"""What filters and replies need of a partition's sightings, as columns."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -51,9 +51,14 @@ class Rows:
 
     def find(self, ids: Sequence[int]) -> Numbers:
         """The positions of those of `ids` that are here and alive."""
-        places = np.searchsorted(self["id"], ids).clip(max=self.count - 1)
-        found: Numbers = places[(self["id"][places] == ids) & self["alive"][places]]
-        return found
+        return np.flatnonzero(np.isin(self["id"], ids) & self["alive"])
+
+    def cameras(self, positions: Numbers | slice) -> list[str | None]:
+        return [self._cameras[number] for number in self["camera"][positions].tolist()]
+
+    def stamps(self, stamp: Callable[[str | None], int]) -> Numbers:
+        """That of each row's camera."""
+        return np.take(np.array(list(map(stamp, self._cameras)), np.int64), self["camera"])
 
     def passing(self, search: Search, at: Numbers | slice) -> Mask:
         mask: Mask = self["alive"][at]
@@ -73,5 +78,4 @@ class Rows:
 
     def found(self, positions: Numbers, cosines: Floats, floor: float) -> Found:
         ids, identities, times = (self[c][positions] for c in ("id", "identity", "captured_at"))
-        cameras = [self._cameras[number] for number in self["camera"][positions].tolist()]
-        return Found(cosines, ids, identities, times, cameras, floor)
+        return Found(cosines, ids, identities, times, self.cameras(positions), floor)

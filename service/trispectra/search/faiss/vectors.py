@@ -2,7 +2,8 @@
 
 A large partition keeps them in a file, which the system may page out and which spares the next
 start from unsealing every row. The file is only a cache: a record that is missing or fails its
-checksum is read from the database again, so appending needs no sync.
+checksum is read from the database again, so appending needs no sync. The checksum takes in the
+*stamp* of the sighting's camera, so a vector that was adapted with an earlier mean fails it too.
 """
 
 import logging
@@ -38,14 +39,15 @@ class Vectors:
     def in_file(self) -> bool:
         return self._file is not None
 
-    def adopt(self, file: IO[bytes], ids: Numbers) -> Numbers:
+    def adopt(self, file: IO[bytes], ids: Numbers, stamps: Numbers) -> Numbers:
         """Take over a file. Give the slot of each of `ids`, or -1, and wipe all else in it."""
         self._file = file
         self._map(os.fstat(file.fileno()).st_size // self._record_bytes)
         stored, checks = self._records[:, 0].astype(np.int64), np.array(self._records[:, 1])
         sums = _checksums(self._records)
         slots, places = np.full(len(ids), -1), np.searchsorted(ids, stored).clip(max=len(ids) - 1)
-        sound = np.flatnonzero((ids[places] == stored) & (checks == sums))
+        stamped = sums + stamps[places].astype(np.uint64)
+        sound = np.flatnonzero((ids[places] == stored) & (checks == stamped))
         slots[places[sound]] = sound
         spare = np.ones(len(stored), bool)
         spare[slots[slots >= 0]] = False
@@ -63,11 +65,11 @@ class Vectors:
             self._records = records
             self._leave_file(error)
 
-    def put(self, ids: Numbers, vectors: Floats) -> Numbers:
+    def put(self, ids: Numbers, vectors: Floats, stamps: Numbers) -> Numbers:
         records = np.zeros((len(ids), self._records.shape[1]), np.uint64)
         records[:, 0] = ids
         self._bytes(records)[:] = self._codec.compute_codes(vectors)
-        records[:, 1] = _checksums(records)
+        records[:, 1] = _checksums(records) + stamps.astype(np.uint64)
         reused = [self._free.pop() for _ in range(min(len(ids), len(self._free)))]
         start, self._end = self._end, self._end + len(ids) - len(reused)
         slots = np.array([*reused, *range(start, self._end)], np.int64)

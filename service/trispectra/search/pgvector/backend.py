@@ -10,16 +10,19 @@ import numpy as np
 from pgvector import HalfVector
 from sqlalchemy import Connection, Float, Select, column, func, select, table, text
 from sqlalchemy.exc import DBAPIError
+from sqlalchemy.sql.util import ClauseAdapter
 
 from trispectra.domain.limits import SIGHTINGS_SHOWN
 from trispectra.process.batcher import Batcher
 from trispectra.process.metrics import Metrics
 from trispectra.search.candidates import Found, Search, Want, cut
+from trispectra.search.headcount import EXACT_ROWS, Headcount
 from trispectra.search.pgvector.vector_tables import table_name
 from trispectra.search.ranking import Ranking, rank
 from trispectra.storage import descriptors
 from trispectra.storage.changes import Changes
 from trispectra.storage.databases import Database
+from trispectra.storage.samples import count_up_to, in_set
 from trispectra.storage.tables import sightings
 from trispectra_models.layout import Floats
 from trispectra_models.modalities import MODALITY_SETS, ModalitySet, parse_set, set_name
@@ -37,9 +40,29 @@ SET plan_cache_mode = force_custom_plan; SET jit = off"""
 class _Table(NamedTuple):
     db: Connection
     modalities: ModalitySet
+    headcount: Headcount
 
     def search(self, probes: Floats, wants: Sequence[Want]) -> list[Found]:
         return [self._search(probe, want) for probe, want in zip(probes, wants, strict=True)]
+
+    def count_identities(self, search: Search) -> int:
+        own = select(sightings.c.identity_id).where(in_set(self.modalities))
+        if not (tests := self._tests(search)):
+            return self.headcount.at_most(lambda: self._count(own))
+        rows, identities = self._count(own.where(*tests).limit(EXACT_ROWS))
+        if rows < EXACT_ROWS:
+            return identities
+        everyone = self.headcount.at_most(lambda: self._count(own))
+        share = min(1, EXACT_ROWS / max(self.headcount.rows, 1))
+        some = sightings.tablesample(func.system(100 * share), seed=text("0"))
+        sampled, _ = self._count(ClauseAdapter(some).traverse(own.where(*tests)))
+        return min(everyone, max(identities, round(sampled / share)))
+
+    def _count(self, owners: Select[int]) -> tuple[int, int]:
+        """Rows, and distinct identities."""
+        counts = select(func.count(), func.count(owners.subquery().c.identity_id.distinct()))
+        rows, identities = self.db.execute(counts).one()
+        return rows, identities
 
     def _search(self, probe: Floats, want: Want) -> Found:
         vectors = table(table_name(self.modalities), column("id"), column("vector"))
@@ -68,10 +91,8 @@ class _Table(NamedTuple):
         return tests
 
     def _few_pass(self, tests: list[Any]) -> bool:
-        own = sightings.c.modalities == set_name(self.modalities)
-        passing = select(sightings.c.id).where(own, *tests).limit(_SCORED_DIRECTLY).subquery()
-        count = self.db.execute(select(func.count()).select_from(passing)).scalar_one()
-        return count < _SCORED_DIRECTLY
+        passing = select(sightings.c.id).where(in_set(self.modalities), *tests)
+        return count_up_to(self.db, passing, _SCORED_DIRECTLY) < _SCORED_DIRECTLY
 
 
 def _exactly(rows: Select[*tuple[Any, ...]], want: Want) -> Select[*tuple[Any, ...]]:
@@ -95,12 +116,17 @@ class PgvectorBackend:
     def __init__(self, database: Database, metrics: Metrics) -> None:
         self._database, self._thread, self._stack = database, local(), ExitStack()
         self._sets: frozenset[ModalitySet] = frozenset()
+        self._headcounts = {each: Headcount() for each in MODALITY_SETS}
         self._jobs = Batcher("search", self._serve, metrics, most=1, workers=_CONNECTIONS)
 
     def follow(
         self, db: Connection, changes: Changes, scorer: Scorer, stale: Collection[ModalitySet]
     ) -> None:
         self._scorer = scorer
+        elsewhere = len(changes.erased) + sum(len(ids) for ids, _ in changes.moved)
+        for each, headcount in self._headcounts.items():
+            headcount.note(elsewhere + changes.enrolled.count(set_name(each)))
+        self._headcounts |= {each: Headcount() for each in stale}
         self._sets |= set(map(parse_set, changes.enrolled))
         self._sets |= {
             each
@@ -141,4 +167,5 @@ class PgvectorBackend:
             if not db.info.get("tuned"):
                 db.exec_driver_sql(_SESSION)
                 db.info["tuned"] = True
-            return rank(self._scorer, {each: _Table(db, each) for each in self._sets}, searches)
+            tables = {each: _Table(db, each, self._headcounts[each]) for each in self._sets}
+            return rank(self._scorer, tables, searches)

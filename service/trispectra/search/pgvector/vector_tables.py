@@ -4,17 +4,19 @@ Once any replica has made the tables, every writer keeps them up within its own 
 Erased sightings leave them by the foreign key.
 """
 
+from collections.abc import Sequence
 from typing import Any
 
 from pgvector import HalfVector
 from sqlalchemy import Connection, text
 from sqlalchemy.exc import NotSupportedError, ProgrammingError
 
-from trispectra.search.site import load_adaptation
+from trispectra.search.site import load_scorer
 from trispectra.storage import descriptors
 from trispectra.storage.changes import Changes
 from trispectra.storage.tables import sightings
 from trispectra_models.errors import SetupError
+from trispectra_models.layout import Floats
 from trispectra_models.modalities import MODALITY_SETS, ModalitySet, parse_set, set_name
 from trispectra_models.scorer import Scorer
 
@@ -52,12 +54,18 @@ def drop(db: Connection) -> None:
 
 def keep_up(db: Connection, made: Changes, before: Scorer) -> None:
     """`before` is the scorer with which the transaction began."""
-    now = Scorer(before.bundle, load_adaptation(db)) if made.scoring else before
-    for modalities in MODALITY_SETS if made.scoring else ():
-        if now.version(modalities) != before.version(modalities):
-            _refill(db, now, modalities)
+    now = load_scorer(db, before) if made.scoring else before
+    stale = [s for s in MODALITY_SETS if made.scoring and now.version(s) != before.version(s)]
+    for modalities in stale:
+        _refill(db, now, modalities)
     for name in set(made.enrolled):
         _append(db, now, parse_set(name))
+    for rows in descriptors.of_cameras(db, now.recentred_since(before) if made.scoring else []):
+        for modalities, entries, vectors in descriptors.by_set(rows):
+            if modalities not in stale:
+                removal = text(f"DELETE FROM {table_name(modalities)} WHERE id = ANY(:ids)")
+                db.execute(removal, {"ids": [entry[0] for entry in entries]})
+                _copy(db, now, modalities, entries, vectors)
 
 
 def _refill(db: Connection, scorer: Scorer, modalities: ModalitySet) -> None:
@@ -74,14 +82,23 @@ def _refill(db: Connection, scorer: Scorer, modalities: ModalitySet) -> None:
 
 def _append(db: Connection, scorer: Scorer, modalities: ModalitySet) -> None:
     """Add the sightings that are newer than the table's newest."""
-    table, driver = table_name(modalities), db.connection.driver_connection
-    newest = db.scalar(text(f"SELECT max(id) FROM {table}")) or 0
+    newest = db.scalar(text(f"SELECT max(id) FROM {table_name(modalities)}")) or 0
     own = descriptors.SEALED.where(sightings.c.modalities == set_name(modalities))
     for rows in descriptors.in_chunks(db, own, after=newest):
-        cursor: Any = driver and driver.cursor()
-        with cursor, cursor.copy(f"COPY {table} FROM STDIN (FORMAT BINARY)") as copy:
-            copy.set_types(["int8", "bytea"])
-            for row, vector in zip(
-                rows, scorer.adapt(descriptors.unseal(rows), modalities), strict=True
-            ):
-                copy.write_row((row.id, HalfVector(vector).to_binary()))
+        _copy(db, scorer, modalities, rows, descriptors.unseal(rows))
+
+
+def _copy(
+    db: Connection,
+    scorer: Scorer,
+    modalities: ModalitySet,
+    entries: Sequence[descriptors.Entry],
+    vectors: Floats,
+) -> None:
+    adapted = scorer.adapt(vectors, modalities, descriptors.cameras_of(entries))
+    table, driver = table_name(modalities), db.connection.driver_connection
+    cursor: Any = driver and driver.cursor()
+    with cursor, cursor.copy(f"COPY {table} FROM STDIN (FORMAT BINARY)") as copy:
+        copy.set_types(["int8", "bytea"])
+        for entry, vector in zip(entries, adapted, strict=True):
+            copy.write_row((entry[0], HalfVector(vector).to_binary()))

@@ -1,0 +1,178 @@
+"""How strangers score against one modality set, estimated from the gallery's own pairs.
+
+Sightings of different identities are strangers to each other, unless they are one person under
+several names. Such pairs are found as outliers, and left out. What export measured is the prior,
+which counts for less as the gallery grows.
+"""
+
+from dataclasses import dataclass, replace
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from trispectra.search.candidates import Mask, Numbers
+from trispectra.search.curve import Curve, Reals, fisher
+from trispectra_models.adaptation import Sample
+from trispectra_models.layout import Floats
+from trispectra_models.modalities import ModalitySet
+from trispectra_models.scorer import Scorer
+
+_COHORT, _ASKING = 192, 512
+_SAME_CROP = float(fisher(0.99))
+_FALSE_DISCOVERIES = 0.02
+"""Of the pairs that are taken for one person, the share that may really be strangers."""
+_FEWEST_SCORES, _FEWEST_ABOVE = 20, 5
+_SKEW = 0.1
+_SCALE_WEIGHT, _SKEW_WEIGHT = 15, 40
+"""How many identities the prior is worth."""
+
+
+class Prior(NamedTuple):
+    """What to expect of strangers before the gallery has shown any, after Fisher's transform."""
+
+    mean: float
+    spread: float
+    weight: float
+    ceiling: float | None
+    """Above this, a pair is more likely one person."""
+
+    @classmethod
+    def of(cls, scorer: Scorer, query: ModalitySet, enrolled: ModalitySet) -> Self:
+        pair, centred = scorer.pair(query, enrolled), scorer.is_centred(query, enrolled)
+        if pair is None:
+            # Some models give everyone a cosine of 0.9, until they are centred.
+            return cls(0, 0.3, 1, None) if centred else cls(float(fisher(0.9)), 0.3, 1, _SAME_CROP)
+        if centred:
+            ceiling = max(pair.same, pair.stranger + 3 * pair.spread)
+            return cls(0, pair.spread, _SCALE_WEIGHT, float(fisher(ceiling)))
+        # The site may add much to every cosine, so strangers are assumed to score high.
+        mean = (pair.stranger + pair.same) / 2
+        spread = pair.spread / max(1 - pair.stranger**2, 0.01)
+        return cls(float(fisher(mean)), spread, _SCALE_WEIGHT, _SAME_CROP)
+
+
+class Estimate(NamedTuple):
+    """All that is stored of a set's strangers, beside which sightings form its cohort."""
+
+    curve: Curve
+    """Of a stranger's best score with one identity, once normalised."""
+    spread: float
+    """The usual standard deviation of one sighting's scores with the cohort."""
+    ceiling: float
+    prior_mean: float
+
+
+@dataclass(frozen=True)
+class Strangers:
+    estimate: Estimate
+    cohort: Floats
+    """Adapted sightings of many identities, which show how strangers score against each query."""
+    owners: Numbers
+    """Numbers their identities from 0."""
+
+    @classmethod
+    def of(cls, estimate: Estimate, cohort: Sample) -> Self:
+        return cls(estimate, cohort.vectors, np.unique(cohort.identities, return_inverse=True)[1])
+
+    def share_above(self, probes: Floats, cosines: Reals, *, same_set: bool) -> Reals:
+        """The share of identities with which a stranger like each probe would reach its cosines."""
+        with_cohort = fisher(probes @ self.cohort.T)
+        normalised = self._normalise(fisher(cosines), with_cohort, same_set=same_set)
+        return self.estimate.curve.share_above(normalised)
+
+    def _normalise(self, scores: Reals, with_cohort: Reals, *, same_set: bool) -> Reals:
+        """Test normalisation (T-norm), a row for each query.
+
+        For a query of the cohort's own set, the usual spread says as much as the one measured.
+        For any other, only the cohort can tell, and the error of that measure widens it.
+        """
+        mean, variance, people = self._moments(with_cohort)
+        usual = self.estimate.spread**2
+        ratio = (people * variance / usual + 1) / (people + 1)
+        widening = ratio**0.25 if same_set else ratio**0.5 * (1 + 2 * people / (people + 1) ** 2)
+        return np.asarray((scores - mean[:, None]) / widening[:, None])
+
+    def _moments(self, scores: Reals) -> tuple[Reals, Reals, Reals]:
+        """Each row's mean and variance, without whoever may be the person, and of how many."""
+        best = self.owners[scores.argmax(1), None]
+        kept = (self.owners != best) & (scores < self.estimate.ceiling) & (scores > -np.inf)
+        count, values = kept.sum(1), np.where(kept, scores, 0)
+        people = count * ((self.owners.max() + 1) / len(self.owners))
+        mean = values.sum(1) / np.maximum(count, 1)
+        variance = np.vecdot(values, values) / np.maximum(count, 1) - mean**2
+        return (people * mean + self.estimate.prior_mean) / (people + 1), variance, people
+
+
+def fit_strangers(
+    scorer: Scorer, modalities: ModalitySet, adapted: Sample
+) -> tuple[Strangers, Numbers]:
+    """From whole identities' sightings. Also gives the rows that form the cohort."""
+    prior, vectors = Prior.of(scorer, modalities, modalities), adapted.vectors
+    _, owners, counts = np.unique(adapted.identities, return_inverse=True, return_counts=True)
+    by_owner, starts = np.argsort(owners, kind="stable"), counts.cumsum() - counts
+    # One sighting of each identity comes before a second of any.
+    shuffled = np.random.default_rng(0).permutation(len(owners))
+    turns = (np.arange(len(owners)) - starts.repeat(counts))[shuffled]
+    order = by_owner[shuffled[np.argsort(turns, kind="stable")]]
+    asking, members = order[:_ASKING], order[:_COHORT]
+
+    cosines = vectors[asking] @ vectors.T
+    own = owners[asking, None] == np.arange(len(counts))
+    best = np.where(own, -np.inf, fisher(np.maximum.reduceat(cosines[:, by_owner], starts, 1)))
+    with_cohort = np.where(own[:, owners[members]], -np.inf, fisher(cosines[:, members]))
+    # Duplicates never reach the lower half, so it gives a spread that they cannot inflate.
+    ceiling = prior.ceiling or 4 * _lower_spread(with_cohort, prior)
+    unfitted = Curve(0, prior.spread * (1 + 1 / len(counts)) ** 0.5, _SKEW)
+    estimate = Estimate(unfitted, prior.spread, ceiling, prior.mean)
+    strangers = Strangers.of(estimate, Sample(vectors[members], owners[members]))
+    _, variance, people = strangers._moments(with_cohort)
+    spread = ((people @ variance + prior.spread**2) / (people.sum() + 1)) ** 0.5
+    strangers = replace(strangers, estimate=strangers.estimate._replace(spread=float(spread)))
+    normalised = strangers._normalise(best, with_cohort, same_set=True)
+    curve = _fit_curve(normalised, best >= ceiling, owners[asking], unfitted, prior.weight)
+    return replace(strangers, estimate=strangers.estimate._replace(curve=curve)), members
+
+
+def _lower_spread(scores: Reals, prior: Prior) -> float:
+    if not len(finite := scores[scores > -np.inf]):
+        return prior.spread
+    low, median = np.quantile(finite, [0.16, 0.5])
+    return max(float(median - low), 1e-3)
+
+
+def _fit_curve(scores: Reals, alike: Mask, askers: Numbers, prior: Curve, weight: float) -> Curve:
+    """`scores` is [sightings, identities]. A rough fit finds the duplicates for a second one."""
+    identities, pairs = scores.shape[1], scores > -np.inf
+
+    def fit(kept: Reals, rarest: float, lost: float) -> Curve:
+        rarest = min(max(rarest, _FEWEST_ABOVE / len(kept)), 0.1)
+        seen = Curve.fit(kept, rarest, lost, prior, _SKEW_WEIGHT / identities)
+        scale = seen.scale * (prior.scale / seen.scale) ** (weight / (weight + identities))
+        return Curve(max(seen.location, 0), scale, seen.skew)
+
+    kept = scores[~_one_person(alike, askers)]
+    if len(kept) < _FEWEST_SCORES:
+        return prior
+    rough = fit(kept, 0.05, 0)
+    # Benjamini and Hochberg's rule, which cuts lower the more outliers there are.
+    ranked = np.sort(scores[pairs])[::-1]
+    places = np.unique(np.geomspace(1, len(ranked), 200).astype(int))
+    shares = rough.share_above(ranked[places - 1])
+    passing = np.flatnonzero(shares <= _FALSE_DISCOVERIES * places / len(ranked))
+    cut, lost = (ranked[places[passing[-1]] - 1], shares[passing[-1]]) if len(passing) else (99, 0)
+    kept = scores[~_one_person(scores >= cut, askers)]
+    if len(kept) < _FEWEST_SCORES:
+        return rough
+    # Some duplicates stay hidden, so the tail is trusted only where strangers outnumber them.
+    removed = 1 - len(kept) / len(ranked)
+    return fit(kept, max(0.2 / identities, removed), min(lost, removed))
+
+
+def _one_person(high: Mask, askers: Numbers) -> Mask:
+    """[sightings, identities]: its own, those that most of its own find high, and theirs."""
+    identities, rows = np.unique(askers, return_inverse=True)
+    mine = np.asarray(rows == np.arange(len(identities))[:, None], np.float32)
+    links = np.zeros((high.shape[1],) * 2, np.float32)
+    links[identities] = mine @ high.astype(np.float32) > mine.sum(1, keepdims=True) / 2
+    links += links.T + np.eye(len(links), dtype=np.float32)
+    return np.asarray(links[identities] @ links > 0)[rows]

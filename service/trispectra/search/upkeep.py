@@ -1,0 +1,104 @@
+"""Keeping what a gallery has learnt about its site in step with the sightings that it holds."""
+
+from collections.abc import Collection
+from functools import cache
+
+from sqlalchemy import Connection, bindparam, case, func, select
+
+from trispectra.search.centring import keep_camera_centred, refit_centres
+from trispectra.search.site import Site, Survey, load_scorer, save_surveys
+from trispectra.search.strangers import fit_strangers
+from trispectra.storage.samples import MOST_PEOPLE, RECENT, Drawn, count_up_to, draw_people, in_set
+from trispectra.storage.tables import identities, sightings
+from trispectra.storage.transaction import Transaction
+from trispectra_models.adaptation import FEWEST_IDENTITIES
+from trispectra_models.modalities import MODALITY_SETS, ModalitySet, parse_set, set_name
+from trispectra_models.scorer import Scorer
+
+_GROWTH = 0.25
+_OWNER = sightings.c.identity_id
+_NEW_OWNER = case((bindparam("identity") < _OWNER, _OWNER))
+_SINCE = select(func.count(), func.count(_NEW_OWNER.distinct())).where(
+    sightings.c.modalities == bindparam("modalities"), sightings.c.id > bindparam("sighting")
+)
+
+
+def keep_fitted(tx: Transaction, site: Site) -> None:
+    """Call this last in a transaction that enrolled, moved or erased. `site` is as it began."""
+    made, surveys = tx.changes, site.surveys
+    for camera in sorted(set(made.cameras)):
+        keep_camera_centred(tx, site.scorer, camera)
+    enrolled = map(parse_set, set(made.enrolled))
+    grown = [each for each in enrolled if _has_grown(tx.db, each, surveys.get(each))]
+    gone = {*made.erased, *(each for ids, _ in made.moved for each in ids)}
+    shaken = [each for each, own in surveys.items() if gone and not gone.isdisjoint(own.cohort)]
+    if grown or shaken or made.scoring:
+        _refit(tx, site, grown, shaken)
+
+
+def fit_afresh(tx: Transaction, scorer: Scorer, *, centres: bool = True) -> None:
+    """The gallery's strangers and its `centres`, however lately they were fitted."""
+    _refit(
+        tx, Site.load(tx.db, scorer), MODALITY_SETS if centres else (), MODALITY_SETS, always=True
+    )
+
+
+def survey_what_lacks(tx: Transaction, scorer: Scorer) -> None:
+    """A gallery that an earlier version wrote has sightings, and no survey of them."""
+    site = Site.load(tx.db, scorer)
+    _refit(tx, site, (), [each for each in MODALITY_SETS if each not in site.surveys])
+
+
+def _has_grown(db: Connection, modalities: ModalitySet, survey: Survey | None) -> bool:
+    if survey is None:
+        return True
+    since = {"sighting": survey.newest_sighting, "identity": survey.newest_identity}
+    rows, people = db.execute(_SINCE, since | {"modalities": set_name(modalities)}).one()
+    if survey.people < MOST_PEOPLE:
+        step = 1 if survey.people < FEWEST_IDENTITIES else _GROWTH * survey.people
+        if people >= step:
+            return True
+    return bool(rows >= _GROWTH * survey.sightings)
+
+
+def _refit(
+    tx: Transaction,
+    site: Site,
+    grown: Collection[ModalitySet],
+    shaken: Collection[ModalitySet],
+    *,
+    always: bool = False,
+) -> None:
+    @cache
+    def draw(modalities: ModalitySet) -> Drawn | None:
+        return draw_people(tx.db, in_set(modalities)).get(modalities)
+
+    if grown:
+        refit_centres(tx, load_scorer(tx.db, site.scorer), grown, draw, always=always)
+    before, now = site.scorer, load_scorer(tx.db, site.scorer)
+    # One camera among many changes little of how strangers score.
+    recentred = sum(now.cameras[c].people for c in now.recentred_since(before) if c in now.cameras)
+    moved = [
+        each
+        for each, own in site.surveys.items()
+        if now.version(each) != before.version(each) or recentred >= _GROWTH * own.people
+    ]
+    surveys = dict(site.surveys)
+    for modalities in {*grown, *shaken, *moved}:
+        surveys.pop(modalities, None)
+        if drawn := draw(modalities):
+            surveys[modalities] = _survey(tx.db, now, modalities, drawn)
+    if surveys != site.surveys:
+        save_surveys(tx, surveys)
+
+
+def _survey(db: Connection, scorer: Scorer, modalities: ModalitySet, drawn: Drawn) -> Survey:
+    strangers, members = fit_strangers(scorer, modalities, drawn.adapted(scorer, modalities))
+    return Survey(
+        estimate=strangers.estimate,
+        cohort=[drawn.ids[row] for row in members],
+        sightings=count_up_to(db, select(sightings.c.id).where(in_set(modalities)), RECENT),
+        people=len(set(drawn.sample.identities.tolist())),
+        newest_sighting=db.execute(select(func.max(sightings.c.id))).scalar_one(),
+        newest_identity=db.execute(select(func.max(identities.c.id))).scalar_one(),
+    )
