@@ -3,8 +3,11 @@
 import re
 import shutil
 import sqlite3
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from itertools import product
+from pathlib import Path
+from threading import Event
 
 import numpy as np
 import pytest
@@ -14,7 +17,8 @@ from PIL import ImageOps
 
 from tests.descriptors import fill, low_rank, units
 from tests.figures import crop, crops, draw, encode
-from tests.serving import in_thread, run_command
+from tests.serving import KEY, in_thread, run_command
+from trispectra.client import Client
 from trispectra.gallery.connection import GalleryConnection
 from trispectra.inference.devices import open_device
 from trispectra.maintenance import reembedding
@@ -189,6 +193,57 @@ def test_an_older_default_keeps_serving_and_start_up_offers_reembed(spawn, data,
         assert api.ranked(crops(1))[0] == "p1"
     assert Bundle.open(data / "bundle").label == BUNDLE.label
     assert "already" in run_command("reembed", data=data).stdout
+
+
+@pytest.mark.contract
+def test_the_commands_work_beside_a_busy_service_which_takes_up_the_new_model(
+    spawn, data, place, other_bundle, tmp_path
+):
+    def command(*arguments):
+        result = run_command(*arguments, data=data, **place)
+        assert result.returncode == 0, result.stderr
+
+    with spawn(model=other_bundle.path) as api, ThreadPoolExecutor(1) as pool:
+        api.enrol_people(3)
+        client, done = Client(str(api.base_url), KEY, retries=20), Event()
+
+        def keep_enrolling():
+            names = []
+            while not done.wait(0.2):
+                names.append(client.enrol(f"n{len(names)}", rgb=crop(len(names) + 3)).identity)
+            return names
+
+        enrolling = pool.submit(keep_enrolling)
+        try:
+            command("export", tmp_path / "set")
+            command("calibrate", "--reset")
+            command("reembed")
+            while client.status().model != BUNDLE.label:
+                done.wait(0.1)
+        finally:
+            done.set()
+        names = enrolling.result()
+        assert [each.identity for each in client.identities()] == ["p0", "p1", "p2", *names]
+        for person in (1, len(names) + 2):
+            assert client.query(rgb=crop(person)).matches[0].score == pytest.approx(1, abs=0.01)
+        client.close()
+
+
+def test_a_running_service_takes_up_a_calibration(data, serve):
+    fill({"data": data}, site(30, bias=2))
+    with serve() as api:
+        before = api.ask(sighting=1, camera="c1")["matches"][0]["score"]
+        assert "Kept" in run_command("calibrate", data=data).stdout
+        api.pages("/identities")
+        assert api.ok("GET", "/status")["calibrated"]
+        assert api.ask(sighting=1, camera="c1")["matches"][0]["score"] > before + 0.1
+
+
+def test_a_command_does_not_migrate_a_gallery_that_an_earlier_version_is_serving(data):
+    shutil.copytree(Path(__file__).parents[1] / "released/data", data)
+    with DataFolder(data).locked():
+        assert "another Trispectra" in run_command("calibrate", "--reset", data=data).stderr
+    assert run_command("calibrate", "--reset", data=data).returncode == 0
 
 
 def test_reembedding_refuses_sightings_without_crops(serve, data, other_bundle):

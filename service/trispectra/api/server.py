@@ -6,6 +6,7 @@ import logging
 import signal
 import socket
 from collections.abc import Awaitable, Callable
+from types import FrameType
 
 import uvicorn
 
@@ -28,16 +29,28 @@ def serve(settings: Settings, prepare: Prepare | None = None) -> None:
     configure_logging(settings.log_level)
     factory = uvicorn.Config("", log_config=None).get_loop_factory()
     with _bind(settings) as listener, asyncio.Runner(loop_factory=factory) as runner:
-        runner.run(_run(settings, listener, prepare))
+        # The port stays open in between, so callers wait instead of being refused.
+        while runner.run(_run(settings, listener, prepare)):
+            logger.info("The gallery has moved to another model, which is now being opened.")
+            settings, prepare = settings.model_copy(update={"model": None}), None
+            gc.unfreeze()
+            gc.collect()
 
 
-async def _run(settings: Settings, listener: socket.socket, prepare: Prepare | None) -> None:
+async def _run(settings: Settings, listener: socket.socket, prepare: Prepare | None) -> bool:
+    """True if it stopped only because the gallery has moved to another model."""
     gc.disable()  # Loading a large gallery makes millions of rows, and no cycles.
     async with Service.open(settings) as service:
         server = http_server(service)
         # uvicorn raises a signal again once it has drained, which would skip closing the store.
+        signalled: list[int] = []
+
+        def on_signal(number: int, frame: FrameType | None) -> None:
+            signalled.append(number)
+            server.handle_exit(number, frame)
+
         for stop in (signal.SIGINT, signal.SIGTERM):
-            signal.signal(stop, server.handle_exit)
+            signal.signal(stop, on_signal)
         host = f"[{settings.host}]" if ":" in settings.host else settings.host
         url = f"http://{host}:{listener.getsockname()[1]}"
         if prepare:
@@ -50,7 +63,15 @@ async def _run(settings: Settings, listener: socket.socket, prepare: Prepare | N
             logger.warning("This model's training was cut short, so expect poor matches.")
         gc.freeze()  # Full collections would walk all that start-up made, in mid-request.
         gc.enable()
-        await server.serve([listener])
+        outdated = asyncio.create_task(service.outdated.wait())
+        outdated.add_done_callback(lambda _: setattr(server, "should_exit", True))
+        await server.serve([listener.dup()])
+        outdated.cancel()
+    if signalled or not service.outdated.is_set():
+        return False
+    signal.signal(signal.SIGINT, signal.default_int_handler)
+    signal.signal(signal.SIGTERM, signal.SIG_DFL)
+    return True
 
 
 def http_server(service: Service) -> uvicorn.Server:

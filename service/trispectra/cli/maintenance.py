@@ -1,4 +1,4 @@
-"""The commands that open a gallery themselves. A SQLite gallery must not be served meanwhile."""
+"""The commands that open a gallery themselves. Most can work beside a running service."""
 
 from itertools import compress
 from pathlib import Path
@@ -41,7 +41,7 @@ def calibrate(data: Path | None, dry_run: bool, reset: bool) -> None:
 
     if reset and dry_run:
         raise click.UsageError("--reset has no figures for --dry-run to print")
-    with GalleryConnection.open(_own_model(data=data)) as connection:
+    with GalleryConnection.open(_own_model(data=data), beside=True) as connection:
         if reset:
             calibrating.put_in_force(connection, calibrating.Calibration())
             return click.echo("The gallery is now uncalibrated, and its means are fitted afresh.")
@@ -79,7 +79,7 @@ def reembed(data: Path | None, model: Path | None, device: Any) -> None:
 
     target = Bundle.open(locate(Settings.load(model=model).model))
     settings = _own_model(data=data)
-    with GalleryConnection.open(settings) as connection:
+    with GalleryConnection.open(settings, beside=True) as connection:
         if connection.bundle.fingerprint == target.fingerprint:
             return click.echo(f"The gallery uses {target.label} already.")
         count = reembedding.reembed(connection, open_device(target, device, settings.workers))
@@ -96,7 +96,7 @@ def export(destination: Path, data: Path | None) -> None:
     from trispectra.gallery.connection import GalleryConnection
     from trispectra.maintenance.exporting import export_crops
 
-    with GalleryConnection.open(_own_model(data=data)) as connection:
+    with GalleryConnection.open(_own_model(data=data), beside=True) as connection:
         click.echo(f"Wrote {export_crops(connection, destination)} crops to {destination}")
 
 

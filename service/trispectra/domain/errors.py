@@ -38,6 +38,10 @@ class DiskFullError(StoreError):
         super().__init__(f"{whose} disk is full or refuses writes; make room and try again")
 
 
+class ModelChangedError(StoreError):
+    """The gallery has been re-embedded since the service opened it."""
+
+
 class DatabaseAwayError(StoreError):
     """The connection failed, so it is not known whether a commit in progress landed."""
 

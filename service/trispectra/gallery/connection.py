@@ -30,9 +30,12 @@ class GalleryConnection:
 
     @classmethod
     @contextmanager
-    def open(cls, settings: Settings, *, create: bool = False) -> Iterator[Self]:
+    def open(
+        cls, settings: Settings, *, create: bool = False, beside: bool = False
+    ) -> Iterator[Self]:
+        """With `beside`, a service may be running. Enrol, move and erase nothing then."""
         with ExitStack() as stack:
-            database = stack.enter_context(open_database(settings, create=create))
+            database = stack.enter_context(open_database(settings, create=create, beside=beside))
             with database.explaining():
                 db = stack.enter_context(database.engine.connect())
                 with database.opening(db):
@@ -48,7 +51,7 @@ class GalleryConnection:
     @contextmanager
     def writing(self) -> Iterator[Transaction]:
         """A transaction of a command's own."""
-        with self.reading() as db:
+        with self.database.taking_turn(), self.reading() as db:
             self.database.lock(db)
             if properties.read(db, "model") != self.bundle.fingerprint:
                 raise ConflictError("the gallery has moved to another model meanwhile")

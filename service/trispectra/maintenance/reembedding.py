@@ -31,7 +31,7 @@ from trispectra_models.errors import InputError
 from trispectra_models.modalities import set_name
 from trispectra_models.scorer import Scorer
 
-_SIGHTINGS_PER_COMMIT = 256
+_SIGHTINGS_PER_COMMIT, _LAST_FEW = 256, 64
 _WAITING = select(sightings.c.id, seals.c.secret).select_from(descriptors.WITH_SEALS).where(
     ~exists().where(next_descriptors.c.sighting_id == sightings.c.id)
 )  # fmt: skip
@@ -55,17 +55,17 @@ def reembed(connection: GalleryConnection, device: Device) -> int:
             size = max(device.batch, 16)
             batches = [waiting[start : start + size] for start in range(0, len(waiting), size)]
             made = [row for rows in pool.map(partial(_embed, device), batches) for row in rows]
+            after = max((row["sighting_id"] for row in made), default=after)
             with connection.writing() as tx:
-                # Replicas may have enrolled or erased in the meantime.
-                if not waiting and not _read(tx.db, after):
+                _store(tx.db, made)
+                # A busy service has always just enrolled a few, so those are done while it waits.
+                last = len(waiting) < _SIGHTINGS_PER_COMMIT
+                if last and len(rest := _read(tx.db, after)) < min(
+                    _LAST_FEW, _SIGHTINGS_PER_COMMIT
+                ):
+                    _store(tx.db, _embed(device, rest) if rest else [])
                     total = _switch(connection, tx, target)
                     break
-                ids = [row["sighting_id"] for row in made]
-                left = set(tx.db.scalars(select(sightings.c.id).where(sightings.c.id.in_(ids))))
-                if left:
-                    kept = [row for row in made if row["sighting_id"] in left]
-                    tx.db.execute(insert(next_descriptors), kept)
-            after = max(ids, default=after)
             bar.update(len(made))
     moved = GalleryConnection(connection.database, connection.db, target)
     moved.database.keep_bundle(target)
@@ -73,6 +73,13 @@ def reembed(connection: GalleryConnection, device: Device) -> int:
     with moved.writing() as tx:
         fit_afresh(tx, moved.scorer(), centres=False)
     return total
+
+
+def _store(db: Connection, made: list[dict[str, Any]]) -> None:
+    """Less the sightings that have been erased in the meantime."""
+    ids = [row["sighting_id"] for row in made]
+    if left := set(db.scalars(select(sightings.c.id).where(sightings.c.id.in_(ids)))):
+        db.execute(insert(next_descriptors), [row for row in made if row["sighting_id"] in left])
 
 
 def _count(db: Connection, table: Any) -> int:

@@ -3,7 +3,7 @@
 from sqlalchemy import Connection, func, select
 
 from trispectra.access.keys import Keyring
-from trispectra.domain.errors import StoreError
+from trispectra.domain.errors import ModelChangedError
 from trispectra.gallery.cameras import SensorCache
 from trispectra.gallery.names import NameCache
 from trispectra.search.backend import SearchBackend
@@ -50,7 +50,7 @@ class GalleryCache:
         stale = []
         if changes.scoring:
             if properties.read(db, "model") != before.bundle.fingerprint:
-                raise StoreError("the gallery has moved to another model; restart this replica")
+                raise ModelChangedError("the gallery is moving to another model; try again")
             self.site = Site.load(db, before)
             self.strangers, now = self.site.read_strangers(db), self.scorer
             stale = [s for s in MODALITY_SETS if afresh or now.version(s) != before.version(s)]

@@ -11,7 +11,7 @@ from joblib import cpu_count
 
 from trispectra.access.callers import Caller
 from trispectra.access.keys import Keyring, admin_key_in
-from trispectra.domain.errors import StoreError
+from trispectra.domain.errors import ModelChangedError, StoreError
 from trispectra.domain.records import Devices, Readiness, State
 from trispectra.gallery.connection import GalleryConnection
 from trispectra.inference.devices import Device, open_device
@@ -50,6 +50,8 @@ class Service:
         """`stack` is given all that must be closed."""
         self.settings, self.bundle, self.device = settings, connection.bundle, device
         self.metrics, self._database = Metrics(), connection.database
+        self.outdated = asyncio.Event()
+        """Set once the gallery has moved to another model, and must be opened again."""
         with connection.writing() as tx:
             survey_what_lacks(tx, connection.scorer())
         backend = _open_backend(settings, connection, device, self.metrics)
@@ -92,12 +94,19 @@ class Service:
             if days := settings.retention_days:
                 sweeps = _repeat(service.sightings.expire, min(_RETENTION_SECONDS, days * 86400))
                 stack.callback(asyncio.create_task(sweeps).cancel)
-            stack.callback(asyncio.create_task(_repeat(service.catch_up, _FOLLOW_SECONDS)).cancel)
+            following = _repeat(service._follow, _FOLLOW_SECONDS)
+            stack.callback(asyncio.create_task(following).cancel)
             yield service
 
     async def catch_up(self) -> None:
         """Learn of every write that any replica has acknowledged."""
         await self._store.catch_up()
+
+    async def _follow(self) -> None:
+        try:
+            await self._store.catch_up(surely=True)
+        except ModelChangedError:
+            self.outdated.set()
 
     async def readiness(self) -> Readiness:
         await self.catch_up()

@@ -90,8 +90,9 @@ class Store:
                 await asyncio.sleep(_BACKUP_POLL_SECONDS)
             await asyncio.wrap_future(self._cache.backend.applied())
 
-    async def catch_up(self) -> None:
-        if self._log.may_be_behind:
+    async def catch_up(self, *, surely: bool = False) -> None:
+        """`surely` also looks for what a command beside a SQLite service has committed."""
+        if surely or self._log.may_be_behind:
             try:
                 async with asyncio.timeout(_PATIENCE_SECONDS):
                     await self.read_and_audit(Caller(), _nothing)
@@ -99,6 +100,10 @@ class Store:
                 raise StoreError("the database is not answering") from None
 
     def _commit(self, jobs: list[Job]) -> list[Any]:
+        with self._connection.database.taking_turn():
+            return self._commit_in_turn(jobs)
+
+    def _commit_in_turn(self, jobs: list[Job]) -> list[Any]:
         try:
             results, made = self._run(jobs)
         except DatabaseAwayError as error:

@@ -37,9 +37,13 @@ class DataFolder:
     def key_file(self) -> Path:
         return self.path / "admin.key"
 
+    @property
+    def turn_file(self) -> Path:
+        return self.path / "turn.lock"
+
     @contextmanager
     def locked(self) -> Iterator[None]:
-        """Make the folder if need be, and keep every other process out of it."""
+        """Make the folder if need be, and keep any other service, or restore, out of it."""
         self.path.mkdir(mode=0o700, parents=True, exist_ok=True)
         try:
             lock = FileLock(self.path / "lock", thread_local=False).acquire(blocking=False)
@@ -76,7 +80,10 @@ class DataFolder:
     def keep(self, bundle: Bundle) -> Bundle:
         """Make `bundle` the folder's own, so that no upgrade can strand the gallery."""
         if fingerprint_in(self.bundle) == bundle.fingerprint:
-            return bundle
+            # Another process may have moved it there since it was opened.
+            return (
+                replace(bundle, path=self.bundle) if bundle.path == self.staged_bundle else bundle
+            )
         self.stage(bundle)
         for outdated in (self.index, self.bundle):
             shutil.rmtree(outdated, ignore_errors=True)

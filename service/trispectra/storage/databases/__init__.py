@@ -29,6 +29,9 @@ class Database(Protocol):
     def opening(self, db: Connection) -> AbstractContextManager[object]:
         """The transaction in which a sound database is migrated, by one process at a time."""
 
+    def taking_turn(self) -> AbstractContextManager[object]:
+        """Goes around every transaction that writes anything, and around `scrub`."""
+
     def lock(self, db: Connection) -> None:
         """Begin a transaction that will change the gallery."""
 
@@ -48,10 +51,12 @@ class Database(Protocol):
         """Call this once the gallery has `bundle` as its model. Returns the copy to use."""
 
 
-def open_database(settings: Settings, *, create: bool) -> AbstractContextManager[Database]:
+def open_database(
+    settings: Settings, *, create: bool, beside: bool
+) -> AbstractContextManager[Database]:
     folder = DataFolder(settings.data)
     if not settings.database_url:
-        return Sqlite.open(folder, create=create)
+        return Sqlite.open(folder, create=create, beside=beside)
     from trispectra.storage.databases.postgres import Postgres  # Its driver is slow to import.
 
     return nullcontext(Postgres(settings.database_url.get_secret_value(), folder))

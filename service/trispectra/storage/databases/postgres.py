@@ -3,7 +3,7 @@
 import json
 import secrets
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import asdict
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -107,6 +107,9 @@ class Postgres:
             yield
             if not db.execute(_LATEST).first():
                 self.change_log.publish(db, Changes())  # Replicas need an entry to start from.
+
+    def taking_turn(self) -> AbstractContextManager[object]:
+        return nullcontext()
 
     def lock(self, db: Connection) -> None:
         """LOCK takes no snapshot, so the transaction sees all that committed while it waited.

@@ -2,16 +2,18 @@
 
 import sqlite3
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
 from pathlib import Path
 from typing import Any, Literal, Self
 
+from filelock import FileLock
 from sqlalchemy import URL, Connection, NullPool, create_engine, event
 from sqlalchemy.exc import DatabaseError, IntegrityError
 
 from trispectra.domain.errors import DamageError, DiskFullError, StoreError
 from trispectra.storage.changes import ChangeLog, Changes
 from trispectra.storage.folder import DataFolder
+from trispectra.storage.migrations import is_current
 from trispectra_models.bundle import Bundle, fingerprint_in, shipped_as
 from trispectra_models.errors import BundleError
 
@@ -21,21 +23,26 @@ _PRAGMAS = (
     "secure_delete = ON",  # Deleted rows are overwritten with zeros.
     "foreign_keys = ON",
     "temp_store = MEMORY",  # No personal data goes to the system's temporary folder.
-    "busy_timeout = 0",
 )
 _CHECKED_BYTES = 512 << 20
 
 
 class Sqlite:
-    """Only one connection may write. A second could meet SQLite's WAL race (up to 3.51.2)."""
+    """One service has the gallery, and commands may work `beside` it.
+
+    They take turns by a file lock. SQLite's own would let one commit while another checkpoints,
+    which can corrupt the database (the WAL race, up to 3.51.2).
+    """
 
     kind: Literal["sqlite", "postgresql"] = "sqlite"
     index_lasts = True
 
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, *, beside: bool = False) -> None:
         self.path, self.name, self._folder = path, str(path), DataFolder(path.parent)
         self.index_folder = self._folder.index
         self.change_log: ChangeLog = _OwnCommits()
+        self._beside = beside
+        self._turn = FileLock(self._folder.turn_file, poll_interval=0.002, mode=0o600)
         self.engine = create_engine(
             URL.create("sqlite", database=str(path)),
             poolclass=NullPool,
@@ -45,7 +52,8 @@ class Sqlite:
 
         @event.listens_for(self.engine, "connect")
         def prepare(connection: sqlite3.Connection, _: Any) -> None:
-            for pragma in _PRAGMAS:
+            # The service never waits: an erasure tries again when a reader is in its way.
+            for pragma in (f"busy_timeout = {10_000 if beside else 0}", *_PRAGMAS):
                 connection.execute(f"PRAGMA {pragma}")
 
         # The driver's own transactions would leave a migration's statements outside them.
@@ -53,11 +61,11 @@ class Sqlite:
 
     @classmethod
     @contextmanager
-    def open(cls, folder: DataFolder, *, create: bool) -> Iterator[Self]:
+    def open(cls, folder: DataFolder, *, create: bool, beside: bool) -> Iterator[Self]:
         if not create:
             folder.require_gallery()
-        with folder.locked():
-            yield cls(folder.open_database())
+        with nullcontext() if beside else folder.locked():
+            yield cls(folder.open_database(), beside=beside)
 
     @contextmanager
     def explaining(self) -> Iterator[None]:
@@ -79,17 +87,24 @@ class Sqlite:
 
     @contextmanager
     def opening(self, db: Connection) -> Iterator[None]:
-        """Read every page once, unless that would hold up the start for seconds."""
-        with db.begin():
-            if self.path.stat().st_size <= _CHECKED_BYTES:
-                verdict = db.exec_driver_sql("PRAGMA quick_check(1)").scalar_one()
-                if verdict != "ok":
-                    raise DamageError(" ".join(verdict.split()))
-            yield
-        self.scrub(db)
+        """Read every page once, unless that would hold up the start, or a service, for seconds."""
+        with self.taking_turn():
+            # A service of an earlier version takes no turns, and must not lose its tables.
+            with db.begin(), ExitStack() as stack:
+                if self._beside and not is_current(db):
+                    stack.enter_context(self._folder.locked())
+                if not self._beside and self.path.stat().st_size <= _CHECKED_BYTES:
+                    verdict = db.exec_driver_sql("PRAGMA quick_check(1)").scalar_one()
+                    if verdict != "ok":
+                        raise DamageError(" ".join(verdict.split()))
+                yield
+            self.scrub(db)
+
+    def taking_turn(self) -> AbstractContextManager[object]:
+        return self._turn
 
     def lock(self, db: Connection) -> None:
-        """The data folder's lock has kept every other writer out."""
+        """The turn has kept every other writer out."""
 
     def scrub(self, db: Connection) -> bool:
         """Move the write-ahead log into the database and empty it. A running backup prevents it."""
@@ -107,21 +122,26 @@ class Sqlite:
         self._folder.stage(bundle)
 
     def keep_bundle(self, bundle: Bundle) -> Bundle:
-        return self._folder.keep(bundle)
+        with self.taking_turn():
+            return self._folder.keep(bundle)
 
 
 class _OwnCommits:
-    """No other process writes, so the log is whatever this one has yet to read of its own."""
+    """What this process has yet to read of its own commits.
+
+    A command beside it changes no sighting, but only how they are scored.
+    """
 
     def __init__(self) -> None:
         self._unread: Changes | None = None
+        self._data_version = None
 
     @property
     def may_be_behind(self) -> bool:
         return self._unread is None
 
     def publish(self, db: Connection, made: Changes) -> None:
-        """There is nobody to tell."""
+        """Another connection sees `data_version` change."""
 
     def note_commit(self, made: Changes) -> bool:
         self._unread = made
@@ -131,6 +151,10 @@ class _OwnCommits:
     def reading(self, db: Connection) -> Iterator[Changes | None]:
         unread = None
         try:
+            (version,) = _driver(db).execute("PRAGMA data_version").fetchone()
+            if self._unread is not None and version != self._data_version:
+                self._unread.scoring = True
+            self._data_version = version
             yield self._unread
             unread = Changes()
         finally:
