@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import sys
 from collections import Counter
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -37,13 +38,13 @@ def enrol_all(client: Client, sources: Sequence[Source], zone: tzinfo | None) ->
                 raise
             return "refused", [("Refused", str(error).removeprefix("Idempotency-Key: "))]
 
-    bar = tqdm(sources, unit="sighting", leave=False, delay=0.5, mininterval=0.5)
+    bar = tqdm(sources, unit="sighting", leave=False, delay=0.5, mininterval=0.5, disable=None)
     pool = ThreadPoolExecutor(_AT_ONCE)
     try:
         for source, (outcome, notes) in zip(bar, pool.map(attempt, sources), strict=True):
             counts[outcome] += 1
             for word, note in notes:
-                bar.write(f"{word} {source.place}: {note}", file=bar.fp)
+                bar.write(f"{word} {source.place}: {note}", file=sys.stderr)
     finally:
         pool.shutdown(cancel_futures=True)
     return counts
