@@ -89,6 +89,7 @@ def test_search_filter_and_confirm_with_pasted_and_sixteen_bit_crops(page, api):
     expect(page.locator(".result").first.locator(".seen img")).to_have_js_property(
         "naturalWidth", 96
     )
+    expect(page.locator(".result").first).to_contain_text("Stranger chance")
     assert "%" not in page.locator(".results").inner_text()
     press(page, "Confirm p2")
     press(page, "Enrol")

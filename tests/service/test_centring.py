@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 from tests.descriptors import People, fill, searching
+from tests.figures import crops
 from trispectra.domain.filters import Filter
 from trispectra.search.faiss.index import LocalIndex, Sizes
 
@@ -22,6 +23,14 @@ def test_centring_starts_however_many_sightings_came_before(data, place, serve):
     fill({"data": data} | place, seen_by(None, people, range(11, 40)))
     with serve() as api:
         assert api.ok("GET", "/status")["centred"]
+
+
+def test_sets_that_grow_side_by_side_are_all_centred(api):
+    for person in range(13):
+        for modalities in (["ni", "ti"], ["rgb"]):
+            api.enrol(f"p{person}", crops(person, modalities))
+    api.ok("GET", "/status")
+    assert {"rgb", "ni", "ti"} < api.service.cache.scorer.adaptation.centres.keys()
 
 
 def test_each_camera_is_centred_on_its_own_mean_whenever_it_was_learnt(data, place, monkeypatch):

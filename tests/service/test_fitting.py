@@ -45,6 +45,12 @@ def site(people, bias):
     ]
 
 
+def own_score(api):
+    """Of the first sighting, with its person's in another pose."""
+    matches = api.ask(sighting=1, camera="c1", k=100)["matches"]
+    return {match["identity"]: match["score"] for match in matches}["p0"]
+
+
 def figures(result, row):
     assert result.returncode == 0, result.stderr
     return tuple(map(float, re.search(rf"{row} +([\d.]+)%? +([\d.]+)", result.stdout).groups()))
@@ -57,7 +63,7 @@ def test_calibrating_takes_out_the_poses_and_the_service_uses_it(data, place, se
     assert "Would keep" in run_command("calibrate", "--dry-run", data=data, **place).stdout
     with serve() as api:
         assert not api.ok("GET", "/status")["calibrated"]
-        worst = api.ask(sighting=1, camera="c1")["matches"][0]["score"]
+        worst = own_score(api)
     result = run_command("calibrate", data=data, **place)
     before, after = figures(result, "mAP")
     assert after > before + 20
@@ -232,11 +238,11 @@ def test_the_commands_work_beside_a_busy_service_which_takes_up_the_new_model(
 def test_a_running_service_takes_up_a_calibration(data, serve):
     fill({"data": data}, site(30, bias=2))
     with serve() as api:
-        before = api.ask(sighting=1, camera="c1")["matches"][0]["score"]
+        before = own_score(api)
         assert "Kept" in run_command("calibrate", data=data).stdout
         api.pages("/identities")
         assert api.ok("GET", "/status")["calibrated"]
-        assert api.ask(sighting=1, camera="c1")["matches"][0]["score"] > before + 0.1
+        assert own_score(api) > before + 0.1
 
 
 def test_a_command_does_not_migrate_a_gallery_that_an_earlier_version_is_serving(data):

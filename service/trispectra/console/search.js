@@ -9,7 +9,11 @@ import { Slots } from "./slots.js";
 
 const RATES = [["0.01", "Usual: 1 stranger in 100"], ["0.001", "Strict: 1 in 1,000"], ["0.05", "Loose: 1 in 20"]];
 
-const percent = (chance) => (chance < 0.0001 ? "under 0.01%" : `${Number((100 * chance).toPrecision(2))}%`);
+// As odds, since a percentage beside a face would be read as how sure the match is.
+function odds(chance) {
+  if (chance > 0.5) return "high";
+  return chance < 1e-6 ? "under 1 in a million" : `1 in ${Number((1 / chance).toPrecision(2)).toLocaleString("en")}`;
+}
 
 function verdict(answer, crops) {
   const said = notes(answer).map((note) => h("p", {}, note));
@@ -31,7 +35,7 @@ function result(match, rank, answer, crops, asked) {
       h("figcaption", {}, tags(each.modalities), each.camera && person(each.camera), when(each.captured_at))))),
     h(".about", {}, h("span.quiet", {}, `Rank ${rank + 1}`), h("h3", {}, identityLink(match.identity)),
       h("span.score", { title: "From -1 to 1. It is not a probability." }, "Score ", h("b", {}, match.score.toFixed(2))),
-      h("span.quiet", { title: "How often a stranger's best score in this search would be as high." }, "Stranger chance ", percent(match.stranger_chance)),
+      h("span.quiet", { title: "How often a stranger's best score in this search would be as high." }, "Stranger chance ", odds(match.stranger_chance)),
       crops && may("enrol") && button("Confirm", () => confirmInto(crops, match.identity), "plain", { "aria-label": `Confirm ${match.identity}` })));
 }
 

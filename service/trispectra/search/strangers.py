@@ -59,7 +59,6 @@ class Estimate(NamedTuple):
     spread: float
     """The usual standard deviation of one sighting's scores with the cohort."""
     ceiling: float
-    prior_mean: float
 
 
 @dataclass(frozen=True)
@@ -74,19 +73,22 @@ class Strangers:
     def of(cls, estimate: Estimate, cohort: Sample) -> Self:
         return cls(estimate, cohort.vectors, np.unique(cohort.identities, return_inverse=True)[1])
 
-    def share_above(self, probes: Floats, cosines: Reals, *, same_set: bool) -> Reals:
+    def share_above(self, probes: Floats, cosines: Reals, prior: Prior, *, same_set: bool) -> Reals:
         """The share of identities with which a stranger like each probe would reach its cosines."""
         with_cohort = fisher(probes @ self.cohort.T)
-        normalised = self._normalise(fisher(cosines), with_cohort, same_set=same_set)
+        normalised = self._normalise(fisher(cosines), with_cohort, prior, same_set=same_set)
         return self.estimate.curve.share_above(normalised)
 
-    def _normalise(self, scores: Reals, with_cohort: Reals, *, same_set: bool) -> Reals:
+    def _normalise(
+        self, scores: Reals, with_cohort: Reals, prior: Prior, *, same_set: bool
+    ) -> Reals:
         """Test normalisation (T-norm), a row for each query.
 
         For a query of the cohort's own set, the usual spread says as much as the one measured.
         For any other, only the cohort can tell, and the error of that measure widens it.
         """
         mean, variance, people = self._moments(with_cohort)
+        mean = (people * mean + prior.mean) / (people + 1)
         usual = self.estimate.spread**2
         ratio = (people * variance / usual + 1) / (people + 1)
         widening = ratio**0.25 if same_set else ratio**0.5 * (1 + 2 * people / (people + 1) ** 2)
@@ -100,7 +102,7 @@ class Strangers:
         people = count * ((self.owners.max() + 1) / len(self.owners))
         mean = values.sum(1) / np.maximum(count, 1)
         variance = np.vecdot(values, values) / np.maximum(count, 1) - mean**2
-        return (people * mean + self.estimate.prior_mean) / (people + 1), variance, people
+        return mean, variance, people
 
 
 def fit_strangers(
@@ -123,12 +125,12 @@ def fit_strangers(
     # Duplicates never reach the lower half, so it gives a spread that they cannot inflate.
     ceiling = prior.ceiling or 4 * _lower_spread(with_cohort, prior)
     unfitted = Curve(0, prior.spread * (1 + 1 / len(counts)) ** 0.5, _SKEW)
-    estimate = Estimate(unfitted, prior.spread, ceiling, prior.mean)
+    estimate = Estimate(unfitted, prior.spread, ceiling)
     strangers = Strangers.of(estimate, Sample(vectors[members], owners[members]))
     _, variance, people = strangers._moments(with_cohort)
     spread = ((people @ variance + prior.spread**2) / (people.sum() + 1)) ** 0.5
     strangers = replace(strangers, estimate=strangers.estimate._replace(spread=float(spread)))
-    normalised = strangers._normalise(best, with_cohort, same_set=True)
+    normalised = strangers._normalise(best, with_cohort, prior, same_set=True)
     curve = _fit_curve(normalised, best >= ceiling, owners[asking], unfitted, prior.weight)
     return replace(strangers, estimate=strangers.estimate._replace(curve=curve)), members
 

@@ -9,7 +9,7 @@ from trispectra.search.centring import keep_camera_centred, refit_centres
 from trispectra.search.site import Site, Survey, load_scorer, save_surveys
 from trispectra.search.strangers import fit_strangers
 from trispectra.storage.samples import MOST_PEOPLE, RECENT, Drawn, count_up_to, draw_people, in_set
-from trispectra.storage.tables import identities, sightings
+from trispectra.storage.tables import sightings
 from trispectra.storage.transaction import Transaction
 from trispectra_models.adaptation import FEWEST_IDENTITIES
 from trispectra_models.modalities import MODALITY_SETS, ModalitySet, parse_set, set_name
@@ -18,9 +18,9 @@ from trispectra_models.scorer import Scorer
 _GROWTH = 0.25
 _OWNER = sightings.c.identity_id
 _NEW_OWNER = case((bindparam("identity") < _OWNER, _OWNER))
-_SINCE = select(func.count(), func.count(_NEW_OWNER.distinct())).where(
-    sightings.c.modalities == bindparam("modalities"), sightings.c.id > bindparam("sighting")
-)
+_SINCE = select(
+    func.count(), func.count(_NEW_OWNER.distinct()), func.count(_OWNER.distinct())
+).where(sightings.c.modalities == bindparam("modalities"), sightings.c.id > bindparam("sighting"))
 
 
 def keep_fitted(tx: Transaction, site: Site) -> None:
@@ -53,11 +53,12 @@ def _has_grown(db: Connection, modalities: ModalitySet, survey: Survey | None) -
     if survey is None:
         return True
     since = {"sighting": survey.newest_sighting, "identity": survey.newest_identity}
-    rows, people = db.execute(_SINCE, since | {"modalities": set_name(modalities)}).one()
-    if survey.people < MOST_PEOPLE:
-        step = 1 if survey.people < FEWEST_IDENTITIES else _GROWTH * survey.people
-        if people >= step:
-            return True
+    rows, new, seen = db.execute(_SINCE, since | {"modalities": set_name(modalities)}).one()
+    # Someone whom other modality sets knew earlier has no new id.
+    if survey.people < FEWEST_IDENTITIES and (new or seen > survey.people):
+        return True
+    if survey.people < MOST_PEOPLE and new >= _GROWTH * survey.people:
+        return True
     return bool(rows >= _GROWTH * survey.sightings)
 
 
@@ -85,9 +86,13 @@ def _refit(
     ]
     surveys = dict(site.surveys)
     for modalities in {*grown, *shaken, *moved}:
-        surveys.pop(modalities, None)
+        earlier = surveys.pop(modalities, None)
         if drawn := draw(modalities):
-            surveys[modalities] = _survey(tx.db, now, modalities, drawn)
+            surveys[modalities] = survey = _survey(tx.db, now, modalities, drawn)
+            # Its centres were not fitted again, so its growth goes on counting from before.
+            if earlier and modalities not in grown:
+                survey.newest_sighting = earlier.newest_sighting
+                survey.newest_identity = earlier.newest_identity
     if surveys != site.surveys:
         save_surveys(tx, surveys)
 
@@ -100,5 +105,5 @@ def _survey(db: Connection, scorer: Scorer, modalities: ModalitySet, drawn: Draw
         sightings=count_up_to(db, select(sightings.c.id).where(in_set(modalities)), RECENT),
         people=len(set(drawn.sample.identities.tolist())),
         newest_sighting=db.execute(select(func.max(sightings.c.id))).scalar_one(),
-        newest_identity=db.execute(select(func.max(identities.c.id))).scalar_one(),
+        newest_identity=int(drawn.sample.identities.max()),
     )

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 import numpy as np
 
 from trispectra.search.curve import Reals
-from trispectra.search.strangers import Strangers
+from trispectra.search.strangers import Prior, Strangers
 from trispectra_models.layout import Floats
 from trispectra_models.modalities import ModalitySet
 from trispectra_models.scorer import Scorer
@@ -31,6 +31,7 @@ def stranger_chances(
     for enrolled in sorted(searched.keys() & strangers.keys()):
         gain, offset = scorer.rescaling(query, enrolled)
         probes, cosines = scorer.layout.probes(adapted, query, enrolled), (scores - offset) / gain
-        shares = strangers[enrolled].share_above(probes, cosines, same_set=query == enrolled)
+        prior = Prior.of(scorer, query, enrolled)
+        shares = strangers[enrolled].share_above(probes, cosines, prior, same_set=query == enrolled)
         log_of_none += searched[enrolled] * np.log1p(-np.minimum(shares, 1 - 1e-12))
     return np.abs(np.expm1(log_of_none))
