@@ -27,7 +27,7 @@ def main(folder, tracks_file, camera):
         for track, boxes in tracks.items():
             spread = boxes[:: -(-len(boxes) // FRAMES_SENT)]
             try:
-                answer = client.query(rgb=spread, k=1)
+                answer = client.query(rgb=spread, k=1, source_camera=camera)
             except ServiceError as error:
                 if error.status != 422:
                     raise
