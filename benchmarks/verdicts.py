@@ -144,7 +144,8 @@ def camera_table(sites):
         ):
             asks = np.isin(queries.identities, half)
             whole = joined(gallery, queries.part(~asks)).centred(sites.bundle)
-            asking = queries.part(asks & (asks.cumsum() <= 400))
+            some = np.random.default_rng(0).random(len(asks)) < 500 / asks.sum()
+            asking = queries.part(asks & some)
             true = asking.identities[:, None] == gallery.identities
             kept = ~(true & (asking.cameras[:, None] == gallery.cameras))
             alone = Scorer(sites.bundle, whole.adaptation)
