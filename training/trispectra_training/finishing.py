@@ -41,7 +41,7 @@ class Finisher:
     def fit_projections(self, sources: Sequence[Source]) -> None:
         """Each own block becomes the leading principal components of its modality's features."""
         network, samples = self._network, self._sample(sources, _FOR_PROJECTIONS)
-        features = network.reduction(torch.cat([each.parts for each in samples])).flatten(1)
+        features = torch.cat([each.parts for each in samples]).flatten(1)
         network.norm.running_var, network.norm.running_mean = torch.var_mean(features, 0)
         for modality, head in zip(MODALITIES, network.own, strict=True):
             own = [network.standardise(each.parts) for each in samples if each.modality == modality]

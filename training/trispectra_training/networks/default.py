@@ -63,15 +63,13 @@ class DefaultNetwork(Network):
             power=settings.power,
             whole=True,
             any_polarity=True,
+            part_size=settings.part_size,
         )
         super().__init__({"all": stream}, dict.fromkeys(MODALITIES, "all"))
         self.settings, size = settings, settings.block_size
         self.blocks = [Block(name="shared", size=size)]
         self.blocks += [Block(name=name, size=size, needs=(name,)) for name in MODALITIES]
-        self.reduction: nn.Module = nn.Identity()
-        if settings.part_size:
-            self.reduction = nn.Linear(self.channels, settings.part_size, bias=False)
-        width = self.parts * (settings.part_size or self.channels)
+        width = self.parts * self.channels
         self.norm = nn.BatchNorm1d(width, affine=False, momentum=0.02)
         self.shared = nn.Linear(width, size, bias=False)
         self.own = nn.ModuleList(nn.Linear(width, size) for _ in MODALITIES)
@@ -83,7 +81,7 @@ class DefaultNetwork(Network):
 
     def standardise(self, parts: Tensor) -> Tensor:
         """Crops' pooled parts, [N, parts, C], as features of zero mean and unit variance."""
-        features: Tensor = self.norm(self.reduction(parts).flatten(1))
+        features: Tensor = self.norm(parts.flatten(1))
         return features
 
     def fuse(self, features: Tensor, present: Tensor) -> Tensor:

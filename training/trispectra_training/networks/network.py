@@ -29,7 +29,7 @@ class Network(nn.Module, ABC):
         self.objective = nn.ModuleDict()
         self.routes, self.stand_in = routes, stand_in
         first = next(iter(streams.values()))
-        self.channels, self.parts = first.backbone.channels, first.parts
+        self.channels, self.parts = first.channels, first.parts
 
     @property
     def modalities(self) -> ModalitySet:

@@ -19,7 +19,7 @@ def polarity(rows: Tensor, modality: Tensor, *, doubts: bool) -> Tensor:
     across = torch.linspace(-1, 1, rows.shape[2], device=rows.device)
     with full_precision(rows):
         middle = torch.cos(across * torch.pi)
-        contrast = (rows @ (middle - middle.mean())).mean(1) / rows.shape[2]
+        contrast = (rows.mean(1) * (middle - middle.mean())).mean(1)
     if doubts:
         contrast = contrast + _DOUBT * torch.randn_like(contrast)
     return torch.where((modality == MODALITIES.index("ti")) & (contrast < 0), -1.0, 1.0)

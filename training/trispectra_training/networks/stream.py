@@ -4,6 +4,7 @@ import torch
 from timm.data.constants import IMAGENET_DEFAULT_MEAN, IMAGENET_DEFAULT_STD
 from torch import Tensor, nn
 
+from trispectra_training.hardware import full_precision
 from trispectra_training.networks.attention import SpatialAttention
 from trispectra_training.networks.parts import pool_parts
 from trispectra_training.networks.polarity import polarity
@@ -29,12 +30,17 @@ class Stream(nn.Module):
         power: float = 1,
         whole: bool = False,
         any_polarity: bool = False,
+        part_size: int | None = None,
     ) -> None:
         super().__init__()
         self.backbone, self.transfer, self.parts = backbone, transfer, stripes + whole
         self._stripes, self._power, self._whole = stripes, power, whole
         self._any_polarity = any_polarity
         self.attention = SpatialAttention() if attention else nn.Identity()
+        self.channels = part_size or backbone.channels
+        self.reduction = (
+            nn.Linear(backbone.channels, part_size, bias=False) if part_size else nn.Identity()
+        )
         mean, spread = torch.tensor([IMAGENET_DEFAULT_MEAN, IMAGENET_DEFAULT_STD]) * 255
         self.register_buffer("gain", 1 / spread, persistent=False)
         self.register_buffer("offset", (_MIDDLE_GREY - mean) / spread, persistent=False)
@@ -60,8 +66,10 @@ class Stream(nn.Module):
         return self.pool(self.maps(crops, modality))
 
     def pool(self, maps: Maps) -> Tensor:
-        stripes = pool_parts(maps.grid.float(), self._stripes, self._power)
-        if not self._whole:
-            return stripes
-        whole = stripes.amax(1) if maps.whole is None else maps.whole.float()
-        return torch.cat([whole[:, None], stripes], 1)
+        parts = pool_parts(maps.grid.float(), self._stripes, self._power)
+        if self._whole:
+            whole = parts.amax(1) if maps.whole is None else maps.whole.float()
+            parts = torch.cat([whole[:, None], parts], 1)
+        with full_precision(parts):
+            reduced: Tensor = self.reduction(parts)
+        return reduced
