@@ -14,12 +14,15 @@ from benchmarks.load import measure, wire
 from tests.figures import encode
 from tests.serving import in_process
 from trispectra.inference.devices import open_device
-from trispectra_models.bundle import DEFAULT, Bundle
+from trispectra_models.bundle import SHIPPED, Bundle
 from trispectra_models.crops import read_crop
 from trispectra_models.modalities import MODALITIES
 from trispectra_training.datasets import read_dataset
 from trispectra_training.datasets.reader import CropReader
 from trispectra_training.evaluation.descriptors import Describer, read_view
+
+MODEL = SHIPPED["fast"]
+"""The model that the stock stack's small OSNet is a peer of."""
 
 
 @dataclass
@@ -49,14 +52,16 @@ class Bench:
 
     @cached_property
     def describer(self):
-        device = open_device(Bundle.open(DEFAULT), self.device)
+        device = open_device(Bundle.open(MODEL), self.device)
         reader = CropReader(device.embedder.bundle.manifest.size, simulated=("ni", "ti"))
         return Describer(device.embedder, reader, workers=device.workers)
 
     @contextmanager
     def ours(self, name, **settings):
         started = time.perf_counter()
-        with in_process(self.folder / name, device=self.device, **settings) as api:
+        with in_process(
+            self.folder / name, **{"device": self.device, "model": MODEL} | settings
+        ) as api:
             api.start_seconds = time.perf_counter() - started
             yield api
 

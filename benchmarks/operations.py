@@ -7,13 +7,13 @@ from statistics import median
 from PIL import Image
 from playwright.sync_api import sync_playwright
 
-from benchmarks.bench import table
+from benchmarks.bench import MODEL, table
 from benchmarks.load import measure, wire
 from tests.figures import encode
 from tests.serving import KEY, run_command
 from trispectra.client import Client
 from trispectra.domain import limits
-from trispectra_models.bundle import DEFAULT, Bundle
+from trispectra_models.bundle import Bundle
 
 REPEATS = 15
 
@@ -122,7 +122,7 @@ def run(bench):
     command("`calibrate`, the same", "calibrate", data=data)
     command("`export`, the same", "export", bench.folder / "exported", data=data)
     command("`reembed`, the same", "reembed", "--model", _renamed(bench.folder), data=data)
-    command("`evaluate`, Market-1501", "evaluate", "--dataset", bench.market)
+    command("`evaluate`, Market-1501", "evaluate", "--dataset", bench.market, model=MODEL)
     large = getattr(bench, "at_a_million", {})
     calls = table(
         ("Milliseconds, one client", "16,000 sightings", "A million"),
@@ -133,5 +133,5 @@ def run(bench):
 
 
 def _renamed(folder):
-    path = shutil.copytree(DEFAULT, folder / "renamed")
+    path = shutil.copytree(MODEL, folder / "renamed")
     return Bundle.write(path, Bundle.open(path).manifest.model_copy(update={"name": "other"})).path

@@ -13,6 +13,7 @@ from trispectra_training.datasets import read_dataset
 from trispectra_training.datasets.reader import CropReader
 from trispectra_training.evaluation.descriptors import Describer
 from trispectra_training.evaluation.scoring import score_protocol
+from trispectra_training.materials import Materials
 from trispectra_training.recipes import load_recipe
 from trispectra_training.run import train
 
@@ -48,7 +49,7 @@ def main(market, out, names):
         (base, changes, pairs), folder = RUNS[name], out / name
         if not (result := folder / "figures.json").exists():
             recipe = load_recipe(base, [*LIGHT, *BUDGETS[base], *changes])
-            bundle = train(recipe, dataset, folder)
+            bundle = train(recipe, Materials([dataset]), folder)
             reader = CropReader(bundle.manifest.size, simulated=("ni", "ti"))
             describer, figures = Describer(Embedder.on_cpu(bundle), reader, workers=1), {}
             for pair in pairs:

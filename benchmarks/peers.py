@@ -7,11 +7,10 @@ import torch
 from torch import nn
 
 from tests.serving import in_process
-from trispectra_models.bundle import DEFAULT, WEIGHTS, Bundle
-from trispectra_training.networks import build_network
+from trispectra_models.bundle import SHIPPED, Bundle
 from trispectra_training.networks.osnet import WIDTHS, OSNet
-from trispectra_training.recipes.schema import Recipe
-from trispectra_training.weights import load_into
+from trispectra_training.recipes import load_recipe
+from trispectra_training.starting import start_network
 
 
 class Pooled(nn.Module):
@@ -25,20 +24,18 @@ class Pooled(nn.Module):
 
 
 class Ours(nn.Module):
-    """The shipped network in fp32, from a normalised RGB image to its two blocks."""
+    """`fast` in fp32, from a normalised RGB image to its two blocks."""
 
     def __init__(self):
         super().__init__()
-        settings = Recipe.model_validate(Bundle.open(DEFAULT).manifest.training.recipe).network
-        self.size = settings.size
-        self.network = build_network(settings.model_copy(update={"pretrained": False}), 2)
-        load_into(self.network, DEFAULT / WEIGHTS, "the shipped network", skip="objective.")
+        bundle = Bundle.open(SHIPPED["fast"])
+        self.size = bundle.manifest.size
+        self.network, _ = start_network(load_recipe("fine-tune", init=bundle), [], bundle)
 
     def forward(self, images):
-        stream, heads = self.network.streams["all"], self.network.heads
-        parts = stream.pool(stream.attention(stream.backbone(images)))
-        shared = heads["shared"](parts, None)
-        return torch.cat([shared, shared + heads["rgb"](parts, None)], 1)
+        network, stream = self.network, self.network.streams["all"]
+        features = network.standardise(stream.pool(stream.backbone(images)))
+        return torch.cat([network.shared(features), network.own[0](features)], 1)
 
 
 def exported(name, folder):

@@ -16,7 +16,10 @@ ROUNDS, A_ROUND = 100, 2000
 def main():
     rng, statuses = random.Random(0), Counter()
     files = [crops(n, MODALITY_SETS[n % 7]) for n in range(70)]
-    with tempfile.TemporaryDirectory() as folder, in_process(Path(folder, "data")) as api:
+    with (
+        tempfile.TemporaryDirectory() as folder,
+        in_process(Path(folder, "data"), model="fast") as api,
+    ):
         api.enrol_people(500)
         repeated = [wire(api, "POST", "/query", files=each) for each in files] * 6
         repeated += [wire(api, "POST", "/embed", files=each) for each in files] * 2
