@@ -7,6 +7,7 @@ import pytest
 import torch
 from torch import nn, tensor
 
+from trispectra_training.linear_fits import damping, principal_components
 from trispectra_training.losses.contrast import contrast, cosines
 from trispectra_training.losses.distillation import distillation
 from trispectra_training.losses.hetero_center import hetero_center
@@ -162,3 +163,12 @@ def test_distillation_costs_nothing_only_where_the_teacher_is_matched():
     # Each row is at a right angle to its target, and ranks the wrong one e^10 times higher.
     swapped = distillation(tensor([[0.0, 1], [1, 0], [7, 7]]), targets)
     assert swapped.item() == pytest.approx(2 * (1 + 0.25 * 10), 1e-3)
+
+
+def test_the_shared_projection_drops_the_direction_in_which_modalities_differ():
+    features, gaps = torch.randn(2000, 3) * tensor([1.1, 1, 0.1]), tensor([[1.0, 0, 0]])
+    assert principal_components([features], 1).abs().argmax() == 0
+    damper = damping(gaps)
+    assert (principal_components([features @ damper], 1) @ damper).abs().argmax() == 1
+    # An offset between two data sets is no component.
+    assert principal_components([features, features + tensor([0, 0, 9])], 1).abs().argmax() == 0

@@ -1,12 +1,12 @@
 """What is fitted in closed form once the steps are done: norms, projections, the person check."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 import torch
 from torch import Tensor
-from torch.nn import functional
 
 from trispectra_models.intensity import Pixels
 from trispectra_models.modalities import MODALITIES, Modality
@@ -14,6 +14,7 @@ from trispectra_training.augmentation import augment
 from trispectra_training.datasets.reader import CropReader
 from trispectra_training.datasets.records import Record, draw
 from trispectra_training.hardware import Hardware
+from trispectra_training.linear_fits import damping, principal_components, separating_direction
 from trispectra_training.networks.default import DefaultNetwork
 from trispectra_training.recipes.schema import AugmentSettings
 from trispectra_training.sources import Source
@@ -29,6 +30,7 @@ class Features(NamedTuple):
     """Pooled parts of one modality's crops."""
 
     modality: Modality
+    records: Sequence[Record]
     parts: Tensor
 
 
@@ -39,19 +41,27 @@ class Finisher:
 
     @torch.no_grad()
     def fit_projections(self, sources: Sequence[Source]) -> None:
-        """Each own block becomes the leading principal components of its modality's features."""
+        """Blocks that are learnt step by step fit the training people too closely. These do not.
+
+        An own block is the leading principal components of its modality. The shared block is
+        those of all three, once the directions in which hetero-centers differ have been damped.
+        """
         network, samples = self._network, self._sample(sources, _FOR_PROJECTIONS)
         features = torch.cat([each.parts for each in samples]).flatten(1)
         network.norm.running_var, network.norm.running_mean = torch.var_mean(features, 0)
+        standard = [network.standardise(each.parts) for each in samples]
         for modality, head in zip(MODALITIES, network.own, strict=True):
-            own = [network.standardise(each.parts) for each in samples if each.modality == modality]
-            if own:
-                # What sets one data set apart from another says nothing about a person.
-                centred = torch.cat([each - each.mean(0) for each in own])
-                directions = torch.linalg.eigh(centred.T @ centred).eigenvectors.flip(1).T
-                weight, bias = head.get_parameter("weight"), head.get_parameter("bias")
-                weight.zero_()[: len(directions)] = directions[: len(weight)]
-                bias.copy_(-weight @ torch.cat(own).mean(0))
+            if own := [
+                x for x, each in zip(standard, samples, strict=True) if each.modality == modality
+            ]:
+                weight = principal_components(own, network.settings.block_size)
+                head.get_parameter("weight").copy_(weight)
+                head.get_parameter("bias").copy_(-weight @ torch.cat(own).mean(0))
+        damper = damping(_centre_gaps(samples, standard))
+        damped = [each @ damper for each in standard]
+        network.shared.weight.copy_(
+            principal_components(damped, network.settings.block_size) @ damper
+        )
         network.projected.fill_(True)
 
     @torch.no_grad()
@@ -66,7 +76,7 @@ class Finisher:
                 for each in self._sample([scenery], _FOR_PERSON_CHECK, _HARD_TO_SEE)
             ]
         )
-        direction = _separate(fitted, empty)
+        direction = separating_direction(fitted, empty)
         check = self._network.person
         check.weight.copy_(direction)
         for number, modality in enumerate(MODALITIES):
@@ -90,7 +100,9 @@ class Finisher:
                 if own:
                     count = 2 + round(crops * weight / weights[np.equal(kinds, kind)].sum())
                     chosen = draw([own], count, seed=0)
-                    samples.append(Features(modality, self._encode(chosen, modality, changes)))
+                    samples.append(
+                        Features(modality, chosen, self._encode(chosen, modality, changes))
+                    )
         return samples
 
     def _encode(
@@ -109,19 +121,14 @@ class Finisher:
         return torch.cat(parts)
 
 
-def _separate(people: Tensor, scenery: Tensor) -> Tensor:
-    """The weights of a regularised logistic regression in which both classes count equally."""
-    weights = people.new_zeros(people.shape[1], requires_grad=True)
-    bias = people.new_zeros((), requires_grad=True)
-    optimiser = torch.optim.LBFGS([weights, bias], max_iter=100, line_search_fn="strong_wolfe")
-
-    def loss() -> Tensor:
-        optimiser.zero_grad()
-        missed = functional.softplus(-(people @ weights + bias)).mean()
-        total = missed + functional.softplus(scenery @ weights + bias).mean()
-        total = total + 0.003 * weights.square().sum()
-        torch.autograd.backward(total)
-        return total
-
-    optimiser.step(loss)  # type: ignore[no-untyped-call]
-    return weights.detach()
+def _centre_gaps(samples: Sequence[Features], features: Sequence[Tensor]) -> Tensor:
+    """From each identity's centre in its first modality to its centres in the others."""
+    rows: dict[str, dict[Modality, list[Tensor]]] = defaultdict(lambda: defaultdict(list))
+    for sample, own in zip(samples, features, strict=True):
+        for record, row in zip(sample.records, own, strict=True):
+            rows[record.identity][sample.modality].append(row)
+    gaps = [torch.zeros_like(features[0][0])]
+    for by_modality in rows.values():
+        first, *others = (torch.stack(each).mean(0) for each in by_modality.values())
+        gaps += [each - first for each in others]
+    return torch.stack(gaps)

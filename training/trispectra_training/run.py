@@ -33,6 +33,8 @@ from trispectra_training.validation import validate, validation_trials
 logger = logging.getLogger(__name__)
 
 _CPU_CACHE_BYTES = 3 << 30
+_ENOUGH_TO_REFIT = 10_000
+"""Fewer sightings would give worse projections than those that `--init` brought."""
 
 
 def train(
@@ -73,6 +75,8 @@ def train(
             logger.info("%s describes %d sightings.", materials.teacher.label, len(records))
             with hardware.leader_first():
                 teacher = Teacher(materials.teacher, records, out / "teacher.npy")
+        elif isinstance(network, DefaultNetwork) and network.projected:
+            network.freeze_projections()
         trainer = Trainer(network, recipe, hardware, out)
         if hardware.leads:
             _announce(recipe, sources, f"from step {trainer.step} of {steps}, on {hardware.device}")
@@ -93,7 +97,7 @@ def train(
         average_with(network, initial, recipe.optimiser.keep_initial)
         if isinstance(network, DefaultNetwork):
             finisher = Finisher(network, reader, hardware)
-            if not network.projected:
+            if not teacher and (not network.projected or len(records) >= _ENOUGH_TO_REFIT):
                 finisher.fit_projections(sources)
             if materials.scenery:
                 finisher.fit_person_check(

@@ -95,6 +95,10 @@ class DefaultNetwork(Network):
         own = [head(each) for head, each in zip(self.own, standard.unbind(1), strict=True)]
         return {"blocks": torch.cat([shared, *own], 1), "person": self.person(standard)}
 
+    def freeze_projections(self) -> None:
+        self.shared.requires_grad_(False)
+        self.own.requires_grad_(False)
+
     def look_alikes(self) -> Tensor:
         return cast(PrototypeLoss, self.objective["identity"]).look_alikes()
 
