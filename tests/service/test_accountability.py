@@ -15,13 +15,16 @@ from sqlalchemy import literal, select
 
 from tests.figures import crop, crops
 from tests.serving import KEY, bearer, refusal
+from trispectra.domain.errors import StoreError
 from trispectra.maintenance.backup import copy_gallery
+from trispectra.process.settings import Settings
 from trispectra.storage import tables
 from trispectra.storage.databases.sqlite import Sqlite
 from trispectra.storage.folder import DataFolder
 from trispectra.storage.migrations import migrate
 from trispectra.storage.seals import destroy_seals, new_seal
 from trispectra_models.bundle import DEFAULT, Bundle
+from trispectra_models.errors import SetupError
 
 
 def folder_bytes(data):
@@ -238,3 +241,39 @@ def test_sqlite_keeps_one_copy_of_each_secret(tmp_path):
     copy_gallery(DataFolder(tmp_path), DataFolder(tmp_path / "backup"))
     for content in (path.read_bytes(), (tmp_path / "backup/gallery.db").read_bytes()):
         assert {content.count(secret) for secret in kept} == {1}
+
+
+def test_a_key_that_only_enrols_learns_no_name_and_no_count(api):
+    headers = bearer(make_key(api, "enrol")["key"]) | {"Idempotency-Key": "track-1"}
+    sent = {"files": crops(0), "data": {"identity": "track-1"}, "headers": headers}
+    first = api.ok("POST", "/gallery", **sent)
+    api.enrol("Ada Secret", crops(1))
+    api.ok("POST", "/identities/track-1/merge", json={"into": "Ada Secret"})
+    assert api.ok("POST", "/gallery", **sent) == first
+    state = api.ok("GET", "/status", headers=headers)
+    assert (state["sightings"], state["identities"]) == (None, None)
+    assert "gallery_size" not in api.get("/metrics", headers=headers).text
+
+
+def test_verify_tells_whether_a_name_exists_only_on_the_record(api):
+    api.enrol("known", crops(0))
+    for name in ("known", "unknown"):
+        reply = api.post("/verify", files={"rgb": b"junk"}, data={"identity": name})
+        refusal(reply, 422, "not_an_image")
+    refusal(api.post("/verify", files=crops(0), data={"identity": "unknown"}), 404, "not_found")
+    assert len(api.pages("/audit", action="verify")) == 1
+
+
+def test_no_two_keys_ever_share_a_name(api):
+    api.ok("DELETE", f"/keys/{make_key(api, 'enrol')['id']}")
+    for name in ("enrol", "Enrol", "admin key"):
+        refusal(api.post("/keys", json={"name": name, "roles": ["enrol"]}), 409, "conflict")
+
+
+def test_a_short_admin_key_is_refused(serve, data):
+    with pytest.raises(SetupError, match=r"TRISPECTRA_ADMIN_KEY.*guessed"):
+        Settings.load(admin_key="admin")
+    data.mkdir()
+    (data / "admin.key").write_text("admin")
+    with pytest.raises(StoreError, match="12 characters"), serve(admin_key=None):
+        pass

@@ -12,3 +12,8 @@ class Caller:
     roles: frozenset[Role] = frozenset()
     operator: str | None = None
     case: str | None = None
+
+    @property
+    def may_read(self) -> bool:
+        """Whether it may learn who is in the gallery, which even a count can give away."""
+        return bool(self.roles & {"search", "admin"})

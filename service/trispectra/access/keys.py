@@ -10,6 +10,7 @@ from sqlalchemy import Connection, Row, insert, select, update
 
 from trispectra.access.callers import Caller
 from trispectra.domain.errors import ConflictError, NotFoundError, StoreError
+from trispectra.domain.limits import SHORTEST_ADMIN_KEY
 from trispectra.domain.records import Key, NewKey, Role
 from trispectra.domain.times import now, to_datetime
 from trispectra.storage.folder import DataFolder, write_private
@@ -18,7 +19,7 @@ from trispectra.storage.transaction import Transaction
 
 logger = logging.getLogger(__name__)
 
-ADMIN_KEY_ID = 0
+ADMIN_KEY_ID, ADMIN_KEY_NAME = 0, "admin key"
 
 
 def new_secret() -> str:
@@ -31,8 +32,11 @@ def admin_key_in(folder: DataFolder) -> str:
     if not file.exists():
         write_private(file, f"{new_secret()}\n".encode())
     key = file.read_text(encoding="utf-8-sig", errors="replace").strip()
-    if not key or not key.isascii():
-        raise StoreError(f"{file} holds no key; delete it to have a new one made")
+    if len(key) < SHORTEST_ADMIN_KEY or not key.isascii():
+        raise StoreError(
+            f"{file} holds no key of {SHORTEST_ADMIN_KEY} characters or more; "
+            "delete it to have a new one made"
+        )
     logger.info("The admin key is in %s", file.resolve())
     return key
 
@@ -57,8 +61,9 @@ class Keyring:
 
 
 def create(tx: Transaction, name: str, roles: Iterable[Role]) -> NewKey:
-    if tx.db.scalar(select(keys.c.id).filter_by(name=name, revoked_at=None)):
-        raise ConflictError("name: a key that is not revoked has that name")
+    """A revoked key keeps its name, because the audit log shows it."""
+    if name.casefold() in map(str.casefold, [ADMIN_KEY_NAME, *tx.db.scalars(select(keys.c.name))]):
+        raise ConflictError("name: another key has that name, or had it until it was revoked")
     secret = new_secret()
     values = {"name": name, "digest": _digest(secret), "roles": " ".join(dict.fromkeys(roles))}
     row = tx.db.execute(insert(keys).values(created_at=now(), **values).returning(keys)).one()

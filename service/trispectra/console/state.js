@@ -10,7 +10,7 @@ function describe(state) {
   const fitted = state.centred ? "Centred on the gallery, not calibrated" : "Not fitted to this site yet";
   return [
     section("Gallery", {
-      Holds: `${count(state.sightings, "sighting")} of ${count(state.identities, "identity", "identities")}`,
+      Holds: state.sightings === null ? "Not shown to this key" : `${count(state.sightings, "sighting")} of ${count(state.identities, "identity", "identities")}`,
       Scores: state.calibrated ? "Calibrated for this site" : fitted,
       Crops: state.keeps_crops ? "Kept" : "Not kept",
       Retention: state.retention_days ? count(state.retention_days, "day") : "Kept until erased",

@@ -109,8 +109,8 @@ class State(Readiness):
     version: str
     terms: str = Field(description="What the model may be used for.")
     database: Literal["sqlite", "postgresql"]
-    sightings: int
-    identities: int
+    sightings: int | None = Field(description="Null for a key that may only enrol.")
+    identities: int | None = Field(description="Null for a key that may only enrol.")
     centred: bool = Field(description="Whether scores are centred on the gallery's mean yet.")
     calibrated: bool = Field(description="Whether `trispectra calibrate` has fitted this site.")
     keeps_crops: bool

@@ -56,7 +56,8 @@ def enrol(
 ) -> tuple[Sighting, bool]:
     """The sighting, and whether it was there already."""
     if receipt and (earlier := _replay(tx, receipt)):
-        return earlier, True
+        # The name that was sent: what the sighting is called now is not for every key to learn.
+        return earlier.model_copy(update={"identity": labels.identity}), True
     identity_id, enrolled_at = names.find_or_create(tx, labels.identity), now()
     captured_at = enrolled_at if labels.captured_at is None else labels.captured_at
     seen = {"identity": identity_id, "camera": labels.camera}

@@ -92,13 +92,21 @@ class Searches:
         source_camera: str | None = None,
     ) -> SearchResult:
         """The result's one match is the identity named."""
-        identity_id = await self._store.read_and_audit(caller, names.require, identity)
+        # The crops come first, so that a refusal of them says nothing about the name.
         descriptor, decoded = await self._pipeline.describe(upload)
+        identity_id = await self._store.read_and_audit(caller, names.find, identity)
+        if identity_id is None:
+            await self._store.read_and_audit(caller, Transaction.audit, "verify")
+            raise NotFoundError("identity: the gallery holds no identity of that name")
         search = Search(descriptor, 1, identity_id=identity_id, source_camera=source_camera)
         ranking = await self._cache.backend.search(search)
         verdict, matches = await self._store.read_and_audit(
             caller, self._judge, "verify", search, ranking, rate
         )
+        if not matches:
+            raise NotFoundError(
+                "identity: it has no sighting that can be compared with these crops"
+            )
         return SearchResult(
             verdict, matches, descriptor.modalities, decoded.skipped, decoded.warnings
         )
@@ -120,10 +128,6 @@ class Searches:
         """An identity that was erased since the search has no name left, and is dropped."""
         named = self._cache.names.of(tx.db, ranking.matches)
         shown = {key: hits for key, hits in ranking.matches.items() if key in named}
-        if action == "verify" and not shown:
-            raise NotFoundError(
-                "identity: it has no sighting that can be compared with these crops"
-            )
         chances = self._stranger_chances(search, ranking, [hits[0] for hits in shown.values()])
         verdict: Verdict = "match" if chances and chances[0] <= rate else "no_match"
         ids = [hit.id for hits in shown.values() for hit in hits]

@@ -1,6 +1,6 @@
 """The Prometheus metrics of one service."""
 
-from prometheus_client import CollectorRegistry, Gauge, Histogram, ProcessCollector
+from prometheus_client import CollectorRegistry, Gauge, Histogram, ProcessCollector, generate_latest
 
 _SECONDS = (0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 1, 5)
 
@@ -25,7 +25,17 @@ class Metrics:
         self.in_flight = self._gauge(
             "requests_in_flight", "Requests accepted and not answered.", []
         )
-        self.gallery_size = self._gauge("gallery_size", "Sightings or identities held.", ["of"])
+        self._of_gallery = CollectorRegistry()
+        self.gallery_size = Gauge(
+            "trispectra_gallery_size",
+            "Sightings or identities held.",
+            ["of"],
+            registry=self._of_gallery,
+        )
+
+    def as_text(self, *, gallery_size: bool) -> bytes:
+        sizes = generate_latest(self._of_gallery) if gallery_size else b""
+        return generate_latest(self.registry) + sizes
 
     def _histogram(
         self, name: str, text: str, labels: list[str], buckets: tuple[float, ...]

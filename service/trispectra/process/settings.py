@@ -7,6 +7,7 @@ from zoneinfo import ZoneInfo
 from pydantic import Field, PositiveInt, SecretStr, ValidationError, ValidationInfo, field_validator
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
+from trispectra.domain.limits import SHORTEST_ADMIN_KEY
 from trispectra_models.errors import SetupError, describe
 
 DeviceChoice = Literal["auto", "cpu", "cuda"]
@@ -37,6 +38,8 @@ class Settings(BaseSettings):
         text = key.get_secret_value().strip() if key else ""
         if not (text.isascii() and text.isprintable()):
             raise ValueError("a key must be printable ASCII, since it travels in a header")
+        if 0 < len(text) < SHORTEST_ADMIN_KEY:
+            raise ValueError(f"a key of under {SHORTEST_ADMIN_KEY} characters could be guessed")
         return SecretStr(text) if text else None
 
     @field_validator("database_url")

@@ -2,7 +2,7 @@
 
 from fastapi import APIRouter, Request, Response
 from fastapi.responses import PlainTextResponse
-from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
+from prometheus_client import CONTENT_TYPE_LATEST
 
 from trispectra.api.routing import Call, keyed_router, needs
 from trispectra.schemas import Health, Readiness, State
@@ -31,5 +31,6 @@ async def status(call: Call) -> State:
 
 @router.get("/metrics", response_class=PlainTextResponse, openapi_extra=needs("enrol", "search"))
 async def metrics(call: Call) -> Response:
-    """Prometheus metrics. Any key may read them."""
-    return Response(generate_latest(call.service.metrics.registry), media_type=CONTENT_TYPE_LATEST)
+    """Prometheus metrics. A key that may only enrol is not told the gallery's size."""
+    text = call.service.metrics.as_text(gallery_size=call.caller.may_read)
+    return Response(text, media_type=CONTENT_TYPE_LATEST)
