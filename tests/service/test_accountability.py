@@ -277,3 +277,21 @@ def test_a_short_admin_key_is_refused(serve, data):
     (data / "admin.key").write_text("admin")
     with pytest.raises(StoreError, match="12 characters"), serve(admin_key=None):
         pass
+
+
+@pytest.mark.contract
+def test_erased_crops_come_back_under_no_key_unless_that_is_meant(api):
+    def send(key, **fields):
+        headers = bearer(key) | {"Idempotency-Key": "file-1"}
+        return api.post(
+            "/gallery", files=crops(0), data={"identity": "v"} | fields, headers=headers
+        )
+
+    other = make_key(api, "enrol")["key"]
+    assert send(KEY).json()["id"] == send(other).json()["id"]
+    for _ in range(2):
+        api.ok("DELETE", "/identities/v")
+        # A guess at the name is answered alike, right or wrong.
+        replies = send(KEY), send(other), send(other, identity="w")
+        assert len({refusal(each, 409, "conflict", "erased") for each in replies}) == 1
+        assert send(other, again=True).json()["id"] == send(KEY).json()["id"]

@@ -108,6 +108,7 @@ class EnrolForm(CropForm):
     camera: Name | None = Field(None, description="The camera that saw them.")
     captured_at: str | None = Field(None, description=f"{TIME} By default, now.")
     metadata: MetadataText | None = Field(None, description="A JSON object, kept as it is.")
+    again: bool = Field(False, description="Enrol these crops even if they were once erased.")
 
 
 class EmbedForm(CropForm):

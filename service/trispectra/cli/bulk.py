@@ -24,19 +24,22 @@ Notes = list[tuple[str, str]]
 """What to say before a sighting's place, and what after it."""
 
 
-def enrol_all(client: Client, sources: Sequence[Source], zone: tzinfo | None) -> Counter[str]:
+def enrol_all(
+    client: Client, sources: Sequence[Source], zone: tzinfo | None, *, again: bool
+) -> Counter[str]:
     """Count those enrolled, those already there and those refused, and name each of the last."""
     counts = Counter[str]()
 
     def attempt(source: Source) -> tuple[str, Notes]:
         try:
-            return _enrol(client, source, zone)
+            return _enrol(client, source, zone, again)
         except OSError as error:
             return "refused", [("Refused", f"{error.filename}: {error.strerror}")]
         except (InputError, ServiceError) as error:
             if isinstance(error, ServiceError) and error.status not in _OF_ONE_SIGHTING:
                 raise
-            return "refused", [("Refused", str(error).removeprefix("Idempotency-Key: "))]
+            cause = str(error).removeprefix("Idempotency-Key: ").removeprefix("again: ")
+            return "refused", [("Refused", cause.replace("set `again`", "add --again"))]
 
     bar = tqdm(sources, unit="sighting", leave=False, delay=0.5, mininterval=0.5, disable=None)
     pool = ThreadPoolExecutor(_AT_ONCE)
@@ -50,7 +53,7 @@ def enrol_all(client: Client, sources: Sequence[Source], zone: tzinfo | None) ->
     return counts
 
 
-def _enrol(client: Client, source: Source, zone: tzinfo | None) -> tuple[str, Notes]:
+def _enrol(client: Client, source: Source, zone: tzinfo | None, again: bool) -> tuple[str, Notes]:
     fields = source.fields
     if source.fault:
         raise InputError("row", source.fault)
@@ -75,6 +78,7 @@ def _enrol(client: Client, source: Source, zone: tzinfo | None) -> tuple[str, No
         captured_at=time,
         metadata=metadata,
         idempotency_key=digest.hexdigest(),
+        again=again,
         **crops,
     )
     notes = [("Left out of", f"{each.modality}: {each.detail}") for each in enrolled.skipped]

@@ -39,6 +39,7 @@ _source_camera = click.option("--source-camera", help="The camera that took the 
 )
 @click.option("--time-zone", metavar="ZONE", help="For times without one, such as Europe/Berlin.")
 @click.option("--encoding", help="Of a manifest that is not Unicode, such as cp1252.")
+@click.option("--again", is_flag=True, help="Also enrol crops that were once erased.")
 @remote.with_client
 def enroll(
     client: "Client",
@@ -47,6 +48,7 @@ def enroll(
     part: str | None,
     time_zone: str | None,
     encoding: str | None,
+    again: bool,
     **given: Any,
 ) -> None:
     """Enrol files, folders or CSV manifests. Running it again makes no duplicates.
@@ -80,7 +82,7 @@ def enroll(
     found = [each._replace(fields=named.fields | each.fields) for each in found]
     if not any("identity" in each.fields for each in found):
         raise click.ClickException("say whose the files are with --identity")
-    counts = bulk.enrol_all(client, found, zone)
+    counts = bulk.enrol_all(client, found, zone, again=again)
     click.echo(", ".join(f"{counts[n]} {n}" for n in ("enrolled", "already there", "refused")))
     if counts["refused"]:
         raise SystemExit(1)

@@ -87,12 +87,21 @@ class Client:
         captured_at: Time | None = None,
         metadata: Mapping[str, Any] | None = None,
         idempotency_key: str | None = None,
+        again: bool = False,
         **crops: Unpack[Crops],
     ) -> Enrolled:
-        """Retries never enrol twice. With your own `idempotency_key`, nor does a second call."""
+        """Retries never enrol twice. With your own `idempotency_key`, nor does a second call.
+
+        Crops that were erased are refused, unless `again` is set.
+        """
         text = None if metadata is None else json.dumps(dict(metadata), ensure_ascii=False)
         form = self._form(
-            crops, identity=identity, camera=camera, captured_at=captured_at, metadata=text
+            crops,
+            identity=identity,
+            camera=camera,
+            captured_at=captured_at,
+            metadata=text,
+            again=again or None,
         )
         headers = {"Idempotency-Key": (idempotency_key or uuid.uuid4().hex).encode()}
         reply = self._send("POST", "gallery", headers=headers, **form)

@@ -2,14 +2,13 @@
 
 import json
 from dataclasses import dataclass
-from typing import NamedTuple
 
 from sqlalchemy import bindparam, insert, select
 
-from trispectra.domain.errors import ConflictError
 from trispectra.domain.records import Sighting
 from trispectra.domain.times import now, to_datetime
-from trispectra.gallery import names
+from trispectra.gallery import names, receipts
+from trispectra.gallery.receipts import Receipt
 from trispectra.gallery.stored import as_sighting, require
 from trispectra.storage import tables
 from trispectra.storage.descriptors import pack
@@ -27,13 +26,6 @@ _SEEN_THERE = (
     .where(tables.sightings.c.camera + "" == bindparam("camera"))
     .limit(1)
 )
-
-
-class Receipt(NamedTuple):
-    """Digests only, because callers put names and file names in their keys."""
-
-    key_digest: bytes
-    request_digest: bytes
 
 
 @dataclass(frozen=True)
@@ -92,7 +84,7 @@ def enrol(
         tx.db.execute(insert(tables.empty_sightings), {"sighting_id": sighting_id})
         tx.changes.empty.append(sighting_id)
     if receipt:
-        tx.db.execute(insert(tables.receipts), {"sighting_id": sighting_id} | receipt._asdict())
+        receipts.keep(tx, receipt, sighting_id)
     tx.changes.enrolled.append(set_name(descriptor.modalities))
     tx.audit("enrol", [identity_id], [sighting_id])
     sighting = Sighting(
@@ -108,14 +100,8 @@ def enrol(
 
 
 def _replay(tx: Transaction, receipt: Receipt) -> Sighting | None:
-    query = select(tables.receipts).where(tables.receipts.c.key_digest == receipt.key_digest)
-    earlier = tx.db.execute(query).first()
-    if earlier is None:
+    if (sighting_id := receipts.earlier_sighting(tx, receipt)) is None:
         return None
-    if earlier.request_digest is None:
-        raise ConflictError("Idempotency-Key: its sighting was enrolled, and has since been erased")
-    if earlier.request_digest != receipt.request_digest:
-        raise ConflictError("Idempotency-Key: it was used before, for a different enrolment")
-    row = require(tx, earlier.sighting_id)
+    row = require(tx, sighting_id)
     tx.audit("view", [row.identity_id], [row.id])
     return as_sighting(row)

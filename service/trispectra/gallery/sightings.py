@@ -6,12 +6,12 @@ from trispectra.domain.errors import NotFoundError
 from trispectra.domain.filters import Filter
 from trispectra.domain.paging import Paging
 from trispectra.domain.records import Action, Page, Sighting
-from trispectra.gallery import names
+from trispectra.gallery import names, receipts
 from trispectra.gallery.stored import ROWS, as_descriptor, as_sighting, require
 from trispectra.storage import descriptors
 from trispectra.storage.paging import read_page
 from trispectra.storage.seals import Seal, destroy_seals
-from trispectra.storage.tables import crops, receipts, sightings
+from trispectra.storage.tables import crops, sightings
 from trispectra.storage.transaction import Transaction
 from trispectra_models.crops import Sensor
 from trispectra_models.embedder import Descriptor
@@ -87,8 +87,7 @@ def expire(tx: Transaction, before: int) -> int:
 
 def erase_where(tx: Transaction, which: ColumnElement[bool], action: Action) -> None:
     ids, owners = _owners(tx, which)
-    spent = receipts.c.sighting_id.in_(select(sightings.c.id).where(which))
-    tx.db.execute(update(receipts).where(spent).values(request_digest=None))
+    receipts.reduce_to_marks(tx, select(sightings.c.id).where(which))
     destroy_seals(tx.db, select(sightings.c.seal_id).where(which))
     cameras = tx.db.scalars(delete(sightings).where(which).returning(sightings.c.camera))
     tx.changes.cameras += filter(None, set(cameras))

@@ -91,7 +91,7 @@ def _require_crops(db: Connection) -> None:
     if count := _count(db, bare.subquery()):
         raise ConflictError(
             f"{count} sightings, such as {db.scalar(bare)}, were enrolled with no crops kept; "
-            "erase them first, and enrol them again afterwards"
+            "erase them first, and enrol them afterwards with `enroll --again`"
         )
 
 

@@ -9,7 +9,8 @@ from trispectra.domain.paging import Paging
 from trispectra.domain.records import CropWarning, Page, Sighting, Skipped
 from trispectra.domain.times import now
 from trispectra.gallery import sightings
-from trispectra.gallery.enrolment import Labels, Receipt, enrol
+from trispectra.gallery.enrolment import Labels, enrol
+from trispectra.gallery.receipts import Receipt
 from trispectra.inference.decoding import Upload
 from trispectra.inference.pipeline import Pipeline
 from trispectra.operations.store import Store

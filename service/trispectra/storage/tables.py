@@ -16,6 +16,7 @@ from sqlalchemy import (
     Table,
     Text,
     false,
+    text,
 )
 
 schema = MetaData()
@@ -108,14 +109,21 @@ next_descriptors = Table(
     Column("empty", Boolean, nullable=False, server_default=false()),
 )
 
-# A receipt outlives its sighting, so that a late retry cannot bring an erased one back.
+# See gallery/receipts.py. One with no `request_digest` is of an erased sighting that had no mark.
 receipts = Table(
     "receipts",
     schema,
     Column("key_digest", LargeBinary, primary_key=True),
     Column("request_digest", LargeBinary),
     Column("sighting_id", ID, nullable=False),
+    Column("shared_digest", LargeBinary),
+    Column("mark", BigInteger),
     Index("receipts_by_sighting", "sighting_id"),
+    Index("receipts_by_shared_digest", "shared_digest"),
+)
+
+erased_crops = Table(
+    "erased_crops", schema, Column("mark", ID, primary_key=True, autoincrement=False)
 )
 
 cameras = Table(
@@ -164,6 +172,11 @@ bundle_files = Table(
     Column("content", LargeBinary, nullable=False),
 )
 
+
+def _partial(name: str, columns: list[str], where: str) -> Index:
+    return Index(name, *columns, sqlite_where=text(where), postgresql_where=text(where))
+
+
 # Lists of ids are written " 3 17 ", so that LIKE finds one.
 audit = Table(
     "audit",
@@ -178,4 +191,28 @@ audit = Table(
     Column("identity_ids", Text, nullable=False),
     Column("sighting_ids", Text, nullable=False),
     Column("subject_id", ID),
+    Column("indexed", Integer, nullable=False, server_default="0"),
+    _partial("audit_pending", ["id"], "indexed = 0"),
+    *(
+        _partial(f"audit_by_{name}", [name, "id"], f"indexed = 1 AND {name} IS NOT NULL")
+        for name in ("action", "key_id", "operator", "case_reference")
+    ),
+)
+
+# These two cover the entries that are `indexed`: see access/audit_index.py.
+audit_identities = Table(
+    "audit_identities",
+    schema,
+    Column("identity_id", ID, primary_key=True),
+    Column("audit_id", ID, primary_key=True),
+    sqlite_with_rowid=False,
+)
+
+audit_spans = Table(
+    "audit_spans",
+    schema,
+    Column("first_id", ID, primary_key=True, autoincrement=False),
+    Column("last_id", ID, nullable=False),
+    Column("earliest", BigInteger, nullable=False),
+    Column("latest", BigInteger, nullable=False),
 )

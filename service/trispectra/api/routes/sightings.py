@@ -9,7 +9,8 @@ from trispectra.api.multipart import BODY_ERRORS
 from trispectra.api.routing import Call, Filtered, IdInPath, Paged, keyed_router, needs
 from trispectra.domain import limits
 from trispectra.domain.times import parse_time
-from trispectra.gallery.enrolment import Labels, Receipt
+from trispectra.gallery.enrolment import Labels
+from trispectra.gallery.receipts import Receipt
 from trispectra.schemas import Enrolment, NamedIdentity, Page, Sighting
 from trispectra_models.errors import InputError
 from trispectra_models.modalities import Modality
@@ -45,7 +46,7 @@ async def enrol(call: Call) -> Response:
         call.caller,
         form.upload(service.cameras, form.camera),
         Labels(form.identity, form.camera, moment, form.metadata or "{}"),
-        _receipt(f"{call.caller.key_id} {key}", form) if key else None,
+        _receipt(call.caller.key_id, key, form) if key else None,
     )
     enrolled = Enrolment(**vars(sighting), skipped=skipped, warnings=warnings)
     headers = {"Location": f"/gallery/{enrolled.id}"}
@@ -92,10 +93,20 @@ async def erase_sighting(call: Call, sighting_id: IdInPath) -> None:
     await call.service.sightings.erase(call.caller, sighting_id)
 
 
-def _receipt(key: str, form: EnrolForm) -> Receipt:
-    request = hashlib.sha256()
+def _receipt(key_id: int | None, key: str, form: EnrolForm) -> Receipt:
+    request, files = hashlib.sha256(), hashlib.sha256()
     for name, value in form:
+        if name == "again":
+            continue
         for item in filter(None, value if isinstance(value, list) else [value]):
             data = item if isinstance(item, bytes) else str(item).encode()
-            request.update(name.encode() + hashlib.sha256(data).digest())
-    return Receipt(hashlib.sha256(key.encode()).digest(), request.digest())
+            request.update(part := name.encode() + hashlib.sha256(data).digest())
+            if isinstance(item, bytes) or name.endswith("_box"):
+                files.update(part)
+    return Receipt(
+        hashlib.sha256(f"{key_id} {key}".encode()).digest(),
+        request.digest(),
+        hashlib.sha256(request.digest() + key.encode()).digest(),
+        int.from_bytes(files.digest()[:7]),
+        form.again,
+    )
