@@ -71,6 +71,13 @@ def refusal(reply, status, code, field=None):
     return problem["detail"]
 
 
+def eventually(holds):
+    deadline = time.monotonic() + 60
+    while not holds():
+        assert time.monotonic() < deadline
+        time.sleep(0.05)
+
+
 @contextmanager
 def in_thread(data, **settings):
     started = Future()

@@ -135,7 +135,6 @@ def test_the_audit_log_says_who_saw_what_in_opaque_ids(api):
 
 @pytest.mark.contract
 def test_an_identitys_audit_trail_follows_merges_through_a_long_log(api, monkeypatch):
-    monkeypatch.setattr("trispectra.access.audit._WINDOW", 4)
     monkeypatch.setattr("trispectra.access.audit._CHUNK", 2)
     api.enrol_people(12)
     api.ok("POST", "/identities/p0/merge", json={"into": "p1"})

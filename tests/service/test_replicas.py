@@ -13,7 +13,7 @@ import pytest
 from tests.descriptors import fill, low_rank, units
 from tests.figures import crop, crops
 from tests.postgres import Postgres, execute, free_port
-from tests.serving import KEY, bearer, in_process, in_thread, refusal, run_command
+from tests.serving import KEY, bearer, eventually, in_process, in_thread, refusal, run_command
 from tests.writers import Writer
 from trispectra import Client
 from trispectra_models.bundle import DEFAULT
@@ -39,10 +39,7 @@ def pair(request, replica):
 
 
 def ready(api):
-    deadline = time.monotonic() + 30
-    while api.get("/readyz").status_code != 200:
-        assert time.monotonic() < deadline
-        time.sleep(0.05)
+    eventually(lambda: api.get("/readyz").status_code == 200)
 
 
 def test_a_write_on_one_shows_in_the_next_request_on_the_other(pair):

@@ -1,20 +1,20 @@
-"""Writing the audit log, and reading it a window at a time."""
+"""Writing the audit log, and reading it a chunk at a time."""
 
 from collections.abc import Iterable
 from typing import Any, NamedTuple
 
-from sqlalchemy import Connection, Row, func, insert, or_, select
+from sqlalchemy import Connection, Row, Select, func, insert, literal_column, or_, select
 
+from trispectra.access.audit_index import INDEXED, PENDING
 from trispectra.access.callers import Caller
+from trispectra.access.keys import ADMIN_KEY_ID, ADMIN_KEY_NAME
 from trispectra.domain.filters import Filter
 from trispectra.domain.records import Action, AuditEntry
 from trispectra.domain.times import to_datetime
-from trispectra.storage.tables import audit
+from trispectra.storage.tables import audit, audit_identities, audit_spans, keys
 from trispectra.storage.transaction import Event, Transaction
 
-_WINDOW = 5000
-"""Rows read in one turn, so that a long log never holds up the searches behind it."""
-_CHUNK = 200
+_CHUNK = 500
 _INSERT = insert(audit)
 
 
@@ -53,30 +53,74 @@ def begin_reading(tx: Transaction) -> int:
     return (last or 0) + 1
 
 
-def read_window(
-    tx: Transaction, wanted: AuditFilter, identity_ids: set[int], before: int
+def with_merged(db: Connection, identity_id: int, before: int) -> set[int]:
+    """An identity, and all those that were merged into it."""
+    ids, targets = {identity_id}, [identity_id]
+    while targets:
+        target, position = targets.pop(), before
+        while position:
+            merges, position = read_chunk(db, AuditFilter(action="merge"), {target}, position)
+            sources = {each.identity_ids[0] for each in merges if each.identity_ids[1] == target}
+            targets += sources - ids
+            ids |= sources
+    return ids
+
+
+def read_chunk(
+    db: Connection, wanted: AuditFilter, identity_ids: set[int], before: int
 ) -> tuple[list[AuditEntry], int]:
-    """Some entries from before an id, newest first, and the id before which to go on."""
-    exact = {
-        "action": wanted.action,
-        "key_id": wanted.key_id,
-        "operator": wanted.operator,
-        "case_reference": wanted.case,
-    }
-    query = select(audit).filter_by(
-        **{key: each for key, each in exact.items() if each is not None}
-    )
-    query = query.where(audit.c.id.between(before - _WINDOW, before - 1))
-    if wanted.within.since is not None:
-        query = query.where(audit.c.at >= wanted.within.since)
-    if wanted.within.until is not None:
-        query = query.where(audit.c.at <= wanted.within.until)
+    """Some entries from before an id, newest first, and the id before which to go on, or 0."""
+    passing = _passing(wanted)
+    pending = passing.where(PENDING, audit.c.id < before)
     if identity_ids:
-        query = query.where(
-            or_(*(audit.c.identity_ids.contains(_spell([n])) for n in identity_ids))
-        )
-    found = list(map(_as_entry, tx.db.execute(query.order_by(audit.c.id.desc()).limit(_CHUNK))))
-    return found, found[-1].id if len(found) == _CHUNK else before - _WINDOW
+        named = (audit.c.identity_ids.contains(_spell([each])) for each in identity_ids)
+        pending = pending.where(or_(*named))
+    queries = [pending.order_by(audit.c.id.desc())]
+    if span := _indexed_span(db, wanted.within, before):
+        queries += [_naming(passing, each, span) for each in identity_ids] or [
+            passing.where(INDEXED, audit.c.id.between(*span)).order_by(audit.c.id.desc())
+        ]
+    rows = {row.id: row for query in queries for row in db.execute(query.limit(_CHUNK))}
+    found = [_as_entry(rows[each]) for each in sorted(rows, reverse=True)[:_CHUNK]]
+    return found, found[-1].id if len(found) == _CHUNK else 0
+
+
+def _passing(wanted: AuditFilter) -> Select[*tuple[Any, ...]]:
+    exact = (
+        (audit.c.case_reference, wanted.case),
+        (audit.c.operator, wanted.operator),
+        (audit.c.action, wanted.action),
+        (audit.c.key_id, wanted.key_id),
+    )
+    tests = [column == value for column, value in exact if value is not None]
+    if wanted.within.since is not None:
+        tests.append(audit.c.at >= wanted.within.since)
+    if wanted.within.until is not None:
+        tests.append(audit.c.at <= wanted.within.until)
+    key_name = select(keys.c.name).where(keys.c.id == audit.c.key_id).scalar_subquery()
+    return select(audit, key_name.label("key_name")).where(*tests)
+
+
+def _naming(
+    passing: Select[*tuple[Any, ...]], identity_id: int, span: tuple[int, int]
+) -> Select[*tuple[Any, ...]]:
+    entry = audit_identities.c.audit_id
+    # As an expression, so that no database starts from the log, which is far longer.
+    own = passing.where(audit.c.id == entry + literal_column("0"), entry.between(*span))
+    return own.where(audit_identities.c.identity_id == identity_id).order_by(entry.desc())
+
+
+def _indexed_span(db: Connection, within: Filter, before: int) -> tuple[int, int] | None:
+    """The ids between which the indexed entries of a span of time lie."""
+    if within.since is None and within.until is None:
+        return 0, before - 1
+    bounds = select(func.min(audit_spans.c.first_id), func.max(audit_spans.c.last_id))
+    if within.since is not None:
+        bounds = bounds.where(audit_spans.c.latest >= within.since)
+    if within.until is not None:
+        bounds = bounds.where(audit_spans.c.earliest <= within.until)
+    first, last = db.execute(bounds).one()
+    return None if first is None else (first, min(last, before - 1))
 
 
 def _spell(ids: Iterable[int]) -> str:
@@ -87,6 +131,7 @@ def _as_entry(row: Row[*tuple[Any, ...]]) -> AuditEntry:
     converted = {
         "at": to_datetime(row.at),
         "case": row.case_reference,
+        "key_name": ADMIN_KEY_NAME if row.key_id == ADMIN_KEY_ID else row.key_name,
         "identity_ids": row.identity_ids.split(),
         "sighting_ids": row.sighting_ids.split(),
     }

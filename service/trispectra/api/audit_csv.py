@@ -2,9 +2,13 @@
 
 import csv
 import io
+import re
 from collections.abc import AsyncIterator
 
 from trispectra.schemas import AuditEntry
+
+# A spreadsheet would run text that starts like a formula, even after blanks or unseen marks.
+_FORMULA = re.compile(r"\W*[=+\-@\uff1d\uff0b\uff0d\uff20]")
 
 
 async def as_csv(found: AsyncIterator[AuditEntry]) -> AsyncIterator[str]:
@@ -24,5 +28,4 @@ async def as_csv(found: AsyncIterator[AuditEntry]) -> AsyncIterator[str]:
 def _cell(value: object) -> object:
     if isinstance(value, list):
         return " ".join(map(str, value))
-    # A spreadsheet would run text that starts like a formula.
-    return f"'{value}" if isinstance(value, str) and value.startswith(tuple("=+-@")) else value
+    return f"'{value}" if isinstance(value, str) and _FORMULA.match(value) else value

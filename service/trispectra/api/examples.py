@@ -33,6 +33,7 @@ _ENTRY = {
     "id": 5210,
     "at": _AT,
     "key_id": 3,
+    "key_name": "control-room",
     "operator": "desk-2",
     "case": "2026-118",
     "action": "search",

@@ -4,7 +4,7 @@ import { call, download } from "./api.js";
 import { button, choice, empty, field, fill, h, onSubmit, paged, person, toast, values, when } from "./dom.js";
 
 const ACTIONS = ["search", "verify", "view", "list", "enrol", "export", "rename", "merge", "move", "erase", "expire",
-  "embed", "create_key", "revoke_key", "set_camera", "read_audit", "calibrate", "reembed"];
+  "embed", "create_key", "revoke_key", "set_camera", "read_audit", "calibrate", "reembed", "backup", "restore"];
 const COLUMNS = ["When", "Action", "Key", "Operator", "Case", "Verdict", "Identity ids", "Sighting ids"];
 
 const words = (code) => code?.replace("_", " ");
@@ -12,13 +12,9 @@ const some = (ids) => ids.slice(0, 5).join(", ") + (ids.length > 5 ? ` and ${ids
 
 export function auditPage() {
   const entries = h("div");
-  async function load(query) {
-    const [page, keys] = await Promise.all([call("GET", "audit", { query }), call("GET", "keys")]);
-    const named = new Map([[0, "admin"], [null, "the service"], ...keys.map((key) => [key.id, key.name])]);
-    return { ...page, items: page.items.map((each) => ({ ...each, key: named.get(each.key_id) })) };
-  }
+  const load = (query) => call("GET", "audit", { query });
   const row = (each) => h("tr", {}, [
-    when(each.at), words(each.action), person(each.key), person(each.operator), person(each.case), words(each.verdict),
+    when(each.at), words(each.action), person(each.key_name ?? "the service"), person(each.operator), person(each.case), words(each.verdict),
     some(each.identity_ids), some(each.sighting_ids),
   ].map((cell) => h("td", {}, cell)));
   const table = (items) => h(".card.scroll", {}, h("table", {},

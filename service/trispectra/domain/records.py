@@ -12,7 +12,7 @@ Verdict = Literal["match", "no_match"]
 Action = Literal[
     "enrol", "search", "verify", "embed", "view", "list", "export", "rename", "merge", "move",
     "erase", "expire", "create_key", "revoke_key", "set_camera", "read_audit", "calibrate",
-    "reembed",
+    "reembed", "backup", "restore",
 ]  # fmt: skip
 Item = TypeVar("Item")
 
@@ -84,7 +84,8 @@ class AuditEntry(BaseModel):
     id: int
     at: datetime
     key_id: int | None = Field(description="0 is the admin key; null is the service itself.")
-    operator: str | None
+    key_name: str | None = Field(description="The name of the key that was used.")
+    operator: str | None = Field(description="Whatever the caller sent as `X-Operator`.")
     case: str | None
     action: Action
     verdict: Verdict | None

@@ -17,6 +17,10 @@ def now() -> int:
     return time.time_ns() // 1000
 
 
+def days_ago(days: float) -> int:
+    return now() - round(days * 86400e6)
+
+
 def to_datetime(microseconds: int) -> datetime:
     return _EPOCH + microseconds * _MICROSECOND
 

@@ -1,14 +1,19 @@
-"""Reading the audit log, newest first, over as many transactions as it takes."""
+"""Reading the audit log beside the writer, and keeping it indexed and within its retention."""
 
-from collections.abc import AsyncGenerator, AsyncIterator
+import logging
+from collections.abc import AsyncGenerator
 from contextlib import aclosing
 from dataclasses import dataclass
 
-from trispectra.access.audit import AuditFilter, begin_reading, read_window
+from trispectra.access import audit_index
+from trispectra.access.audit import AuditFilter, begin_reading, read_chunk, with_merged
 from trispectra.access.callers import Caller
 from trispectra.domain.paging import Paging
 from trispectra.domain.records import AuditEntry, Page
+from trispectra.domain.times import days_ago
 from trispectra.operations.store import Store
+
+logger = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -21,11 +26,13 @@ class Audit:
         """An identity's entries include those of the identities that were merged into it."""
         end = await self._store.read_and_audit(caller, begin_reading)
         position = end if before is None else min(before, end)
-        identity_ids = set() if wanted.identity_id is None else {wanted.identity_id}
-        if identity_ids:
-            identity_ids = await self._with_merged(caller, identity_ids, end)
-        async for entry in self._scan(caller, wanted, identity_ids, position):
-            yield entry
+        ids = set[int]()
+        if wanted.identity_id is not None:
+            ids = await self._store.read_aside(with_merged, wanted.identity_id, end)
+        while position:
+            found, position = await self._store.read_aside(read_chunk, wanted, ids, position)
+            for entry in found:
+                yield entry
 
     async def page(self, caller: Caller, wanted: AuditFilter, paging: Paging) -> Page[AuditEntry]:
         (before,) = paging.position(1) or (None,)
@@ -37,19 +44,13 @@ class Audit:
                 items.append(entry)
         return Page(items=items, next=None)
 
-    async def _with_merged(self, caller: Caller, ids: set[int], end: int) -> set[int]:
-        async for merge in self._scan(caller, AuditFilter(action="merge"), set(), end):
-            source, target = merge.identity_ids
-            if target in ids:
-                ids = ids | {source}
-        return ids
+    async def index(self) -> None:
+        while await self._store.write(Caller(), audit_index.index_some):
+            pass
 
-    async def _scan(
-        self, caller: Caller, wanted: AuditFilter, identity_ids: set[int], before: int
-    ) -> AsyncIterator[AuditEntry]:
-        while before > 1:
-            found, before = await self._store.read_and_audit(
-                caller, read_window, wanted, identity_ids, before
-            )
-            for entry in found:
-                yield entry
+    async def expire(self, days: float) -> None:
+        before, total = days_ago(days), 0
+        while count := await self._store.write(Caller(), audit_index.expire_some, before):
+            total += count
+        if total:
+            logger.info("Retention deleted %d audit entries older than %g days.", total, days)

@@ -2,8 +2,9 @@
 
 import asyncio
 import logging
-from collections.abc import AsyncIterator, Awaitable, Callable
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
 from contextlib import ExitStack, asynccontextmanager
+from functools import partial
 from importlib.metadata import version
 from typing import Self
 
@@ -40,7 +41,7 @@ from trispectra_models.scorer import Scorer
 
 logger = logging.getLogger(__name__)
 
-_RETENTION_SECONDS, _FOLLOW_SECONDS = 60, 1
+_RETENTION_SECONDS, _FOLLOW_SECONDS, _AUDIT_SECONDS = 60, 1, 5
 
 
 class Service:
@@ -91,12 +92,18 @@ class Service:
             device = open_device(connection.bundle, settings.device, settings.workers)
             service = cls(settings, connection, device, stack)
             await service.sightings.expire()
-            if days := settings.retention_days:
-                sweeps = _repeat(service.sightings.expire, min(_RETENTION_SECONDS, days * 86400))
-                stack.callback(asyncio.create_task(sweeps).cancel)
-            following = _repeat(service._follow, _FOLLOW_SECONDS)
-            stack.callback(asyncio.create_task(following).cancel)
+            for job, seconds in service._upkeep():
+                stack.callback(asyncio.create_task(_repeat(job, seconds)).cancel)
             yield service
+
+    def _upkeep(self) -> Iterator[tuple[Callable[[], Awaitable[None]], float]]:
+        """Each job that is repeated while the service runs, and the seconds between."""
+        yield self._follow, _FOLLOW_SECONDS
+        yield self.audit.index, _AUDIT_SECONDS
+        if days := self.settings.retention_days:
+            yield self.sightings.expire, min(_RETENTION_SECONDS, days * 86400)
+        if days := self.settings.audit_retention_days:
+            yield partial(self.audit.expire, days), min(_RETENTION_SECONDS, days * 86400)
 
     async def catch_up(self) -> None:
         """Learn of every write that any replica has acknowledged."""

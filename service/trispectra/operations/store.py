@@ -5,6 +5,7 @@ import logging
 from collections.abc import Callable
 from typing import Any, Concatenate, NamedTuple, ParamSpec, TypeVar
 
+from sqlalchemy import Connection
 from sqlalchemy.exc import DBAPIError
 
 from trispectra.access import audit
@@ -23,7 +24,7 @@ logger = logging.getLogger(__name__)
 Arguments = ParamSpec("Arguments")
 Result = TypeVar("Result")
 
-_GROUP = 64
+_GROUP, _READERS = 64, 2
 _BACKUP_POLL_SECONDS, _PATIENCE_SECONDS = 0.2, 4
 
 
@@ -47,9 +48,23 @@ class Store:
             self._catch_up()
         cache.backend.applied().result()
         self._commits = Batcher("store", self._commit, metrics, most=_GROUP)
-        self.close = self._commits.close
+        self._reads = Batcher("read", self._read, metrics, most=1, workers=_READERS)
         metrics.gallery_size.labels("sightings").set_function(lambda: cache.sightings)
         metrics.gallery_size.labels("identities").set_function(lambda: cache.identities)
+
+    def close(self) -> None:
+        self._reads.close()
+        self._commits.close()
+
+    async def read_aside(
+        self,
+        operation: Callable[Concatenate[Connection, Arguments], Result],
+        *args: Arguments.args,
+        **kwargs: Arguments.kwargs,
+    ) -> Result:
+        """Run a long read where it holds up no commit."""
+        result: Result = await self._reads.run(lambda db: operation(db, *args, **kwargs))
+        return result
 
     async def read_and_audit(
         self,
@@ -98,6 +113,10 @@ class Store:
                     await self.read_and_audit(Caller(), _nothing)
             except TimeoutError:
                 raise StoreError("the database is not answering") from None
+
+    def _read(self, operations: list[Callable[[Connection], Any]]) -> list[Any]:
+        with self._connection.database.reading_aside() as db:
+            return [operation(db) for operation in operations]
 
     def _commit(self, jobs: list[Job]) -> list[Any]:
         with self._connection.database.taking_turn():

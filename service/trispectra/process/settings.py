@@ -28,6 +28,7 @@ class Settings(BaseSettings):
     notice: str | None = None
     keep_crops: bool = True
     retention_days: float | None = Field(None, gt=0, le=36500)
+    audit_retention_days: float | None = Field(None, gt=0, le=36500)
     max_requests: PositiveInt = 128
     workers: PositiveInt | None = None
     log_level: Literal["debug", "info", "warning", "error"] = "info"

@@ -29,6 +29,9 @@ class Database(Protocol):
     def opening(self, db: Connection) -> AbstractContextManager[object]:
         """The transaction in which a sound database is migrated, by one process at a time."""
 
+    def reading_aside(self) -> AbstractContextManager[Connection]:
+        """A transaction that only reads, on a connection of its own. Any thread may call it."""
+
     def taking_turn(self) -> AbstractContextManager[object]:
         """Goes around every transaction that writes anything, and around `scrub`."""
 

@@ -108,6 +108,11 @@ class Postgres:
             if not db.execute(_LATEST).first():
                 self.change_log.publish(db, Changes())  # Replicas need an entry to start from.
 
+    @contextmanager
+    def reading_aside(self) -> Iterator[Connection]:
+        with self.explaining(), self.engine.connect() as db:
+            yield db
+
     def taking_turn(self) -> AbstractContextManager[object]:
         return nullcontext()
 

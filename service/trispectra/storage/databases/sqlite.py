@@ -50,6 +50,14 @@ class Sqlite:
             connect_args={"check_same_thread": False, "isolation_level": None},
         )
 
+        # Read-only, so that they never checkpoint beside the writer.
+        self._readers = create_engine(
+            "sqlite://",
+            creator=lambda: sqlite3.connect(f"{path.resolve().as_uri()}?mode=ro", uri=True),
+            poolclass=NullPool,
+            hide_parameters=True,
+        )
+
         @event.listens_for(self.engine, "connect")
         def prepare(connection: sqlite3.Connection, _: Any) -> None:
             # The service never waits: an erasure tries again when a reader is in its way.
@@ -99,6 +107,12 @@ class Sqlite:
                         raise DamageError(" ".join(verdict.split()))
                 yield
             self.scrub(db)
+
+    @contextmanager
+    def reading_aside(self) -> Iterator[Connection]:
+        with self.explaining(), self._readers.connect() as db:
+            _driver(db).execute("BEGIN")
+            yield db
 
     def taking_turn(self) -> AbstractContextManager[object]:
         return self._turn
