@@ -16,7 +16,7 @@ from sqlalchemy import literal, select
 from tests.figures import crop, crops
 from tests.serving import KEY, bearer, refusal
 from trispectra.domain.errors import StoreError
-from trispectra.maintenance.backup import copy_gallery
+from trispectra.maintenance.backup import back_up
 from trispectra.process.settings import Settings
 from trispectra.storage import tables
 from trispectra.storage.databases.sqlite import Sqlite
@@ -224,9 +224,10 @@ def test_logs_and_metrics_carry_ids_and_no_personal_data(spawn):
             assert f'trispectra_{name}{{stage="{stage}"}}' in metrics
 
 
-def test_sqlite_keeps_one_copy_of_each_secret(tmp_path):
+def test_sqlite_keeps_one_copy_of_each_secret(tmp_path, data):
     """What seals rest on: rows that are only appended and overwritten are never moved."""
-    rng, path = random.Random(0), tmp_path / "gallery.db"
+    data.mkdir()
+    rng, path = random.Random(0), data / "gallery.db"
     with Sqlite(path).engine.connect() as db:
         with db.begin():
             migrate(db)
@@ -236,8 +237,8 @@ def test_sqlite_keeps_one_copy_of_each_secret(tmp_path):
                     destroy_seals(db, select(literal(rng.randrange(1, n))))
             kept = set(db.scalars(select(tables.seals.c.secret))) - {bytes(16)}
         Sqlite(path).scrub(db)
-    DataFolder(tmp_path).keep(Bundle.open(DEFAULT))
-    copy_gallery(DataFolder(tmp_path), DataFolder(tmp_path / "backup"))
+    DataFolder(data).keep(Bundle.open(DEFAULT))
+    back_up(DataFolder(data), DataFolder(tmp_path / "backup"))
     for content in (path.read_bytes(), (tmp_path / "backup/gallery.db").read_bytes()):
         assert {content.count(secret) for secret in kept} == {1}
 

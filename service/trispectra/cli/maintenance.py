@@ -1,5 +1,6 @@
 """The commands that open a gallery themselves. Most can work beside a running service."""
 
+from datetime import UTC, datetime, timedelta
 from itertools import compress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -18,16 +19,43 @@ if TYPE_CHECKING:
 @options.data
 def backup(destination: Path, data: Path | None) -> None:
     """Copy the gallery into a new folder, even while it is served."""
-    click.echo(f"Backed up {_copy(_data_folder(data), destination)} sightings to {destination}")
+    from trispectra.maintenance.backup import back_up
+    from trispectra.storage.folder import DataFolder
+
+    count = back_up(DataFolder(_data_folder(data)), DataFolder(destination))
+    click.echo(f"Backed up {count} sightings to {destination}")
 
 
 @click.command()
 @click.argument("source", type=options.PATH, metavar="BACKUP")
 @options.data
-def restore(source: Path, data: Path | None) -> None:
-    """Restore a backup into a data folder that is new or empty."""
-    folder = _data_folder(data)
-    click.echo(f"Restored {_copy(source, folder)} sightings to {folder}")
+@click.option(
+    "--original",
+    type=options.PATH,
+    metavar="DIR",
+    help="The gallery that was backed up.  [default: where it was then]",
+)
+def restore(source: Path, data: Path | None, original: Path | None) -> None:
+    """Restore a backup into a new or empty folder, less what was erased or revoked since."""
+    from trispectra.maintenance import restoring
+    from trispectra.storage.folder import DataFolder
+
+    folder = DataFolder(_data_folder(data))
+    done = restoring.restore(DataFolder(source), folder, original)
+    days = (datetime.now(UTC) - done.taken_at) / timedelta(days=1)
+    click.echo(f"Restored {done.sightings} sightings to {folder.path}")
+    click.echo(f"The backup is from {done.taken_at:%Y-%m-%d %H:%M}Z, {days:.1f} days ago.")
+    if done.original:
+        click.echo(
+            f"As in {done.original}, {done.erased} sightings stay erased "
+            f"and {done.revoked} keys stay revoked."
+        )
+    else:
+        click.echo(
+            "The original gallery cannot be read, so whoever was erased since then is back: "
+            f"erase them again. All {done.revoked} keys are revoked, and the next start makes a "
+            "new admin.key. If the original has only moved, restore again with --original."
+        )
 
 
 @click.command()
@@ -129,10 +157,3 @@ def _data_folder(given: Path | None) -> Path:
     if settings.database_url:
         raise SetupError("TRISPECTRA_DATABASE_URL is set: use pg_dump and pg_restore instead")
     return settings.data
-
-
-def _copy(source: Path, target: Path) -> int:
-    from trispectra.maintenance.backup import copy_gallery
-    from trispectra.storage.folder import DataFolder
-
-    return copy_gallery(DataFolder(source), DataFolder(target))

@@ -112,6 +112,9 @@ def merge(client: "Client", identity: str, into: str, yes: bool) -> None:
 @remote.with_client
 def export(client: "Client", identity: str, file: Path) -> None:
     """Write all that is held on an identity to a new ZIP file."""
+    from trispectra.storage.folder import require_outside_galleries
+
+    require_outside_galleries(file)
     content = client.export(identity)
     file.touch(0o600, exist_ok=False)
     file.write_bytes(content)

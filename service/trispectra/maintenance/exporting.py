@@ -11,6 +11,7 @@ from trispectra.gallery import stored
 from trispectra.gallery.connection import GalleryConnection
 from trispectra.inference.decoding import Upload
 from trispectra.storage import descriptors
+from trispectra.storage.folder import require_outside_galleries
 from trispectra_models.crops import Sensor, lossless, read_crop
 from trispectra_models.images import extension
 from trispectra_models.modalities import Modality
@@ -18,6 +19,7 @@ from trispectra_models.modalities import Modality
 
 def export_crops(connection: GalleryConnection, target: Path) -> int:
     """Write IDENTITY/MODALITY/CAMERA_SIGHTING-FRAME files, all named by numbers. Count them."""
+    require_outside_galleries(target)
     if target.exists() and any(target.iterdir()):
         raise StoreError(f"{target} is not empty, and nothing is ever overwritten")
     target.mkdir(mode=0o700, parents=True, exist_ok=True)

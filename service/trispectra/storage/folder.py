@@ -41,6 +41,16 @@ class DataFolder:
     def turn_file(self) -> Path:
         return self.path / "turn.lock"
 
+    @property
+    def origin_file(self) -> Path:
+        """Only a backup has one."""
+        return self.path / "backup.json"
+
+    @property
+    def draft(self) -> "DataFolder":
+        """Where a copy is made, so that one that was cut short is never taken for a gallery."""
+        return DataFolder(self.path / "incomplete")
+
     @contextmanager
     def locked(self) -> Iterator[None]:
         """Make the folder if need be, and keep any other service, or restore, out of it."""
@@ -56,6 +66,12 @@ class DataFolder:
 
     def open_database(self) -> Path:
         """The database's path. A gallery that has lost its database is not started afresh."""
+        self._require_whole()
+        if self.origin_file.exists():
+            raise StoreError(
+                f"{self.path} is a backup, which may hold what has since been erased or revoked; "
+                "use `trispectra restore`"
+            )
         # The bundle is copied in only after the database has been made.
         if self.bundle.exists() and not (self.database.exists() and self.database.stat().st_size):
             raise StoreError(
@@ -65,7 +81,17 @@ class DataFolder:
         self.database.touch(0o600)  # SQLite gives its other files the mode of this one.
         return self.database
 
+    def _require_whole(self) -> None:
+        if self.draft.database.exists() or (
+            self.draft.path.exists() and not self.database.exists()
+        ):
+            raise StoreError(
+                f"{self.draft.path} is left from a backup or restore that was cut short; "
+                "run that again, or delete it"
+            )
+
     def require_gallery(self) -> None:
+        self._require_whole()
         if not self.database.is_file():
             raise StoreError(f"{self.path} holds no gallery: it has no {self.database.name}")
 
@@ -88,6 +114,16 @@ class DataFolder:
         for outdated in (self.index, self.bundle):
             shutil.rmtree(outdated, ignore_errors=True)
         return replace(bundle, path=self.staged_bundle.rename(self.bundle))
+
+
+def require_outside_galleries(copy: Path) -> None:
+    """An erasure promises that no file in a data folder holds the person."""
+    for parent in copy.resolve().parents:
+        if DataFolder(parent).database.exists():
+            raise StoreError(
+                f"{copy} is inside the data folder {parent}, where no erasure would reach it; "
+                "choose a place outside"
+            )
 
 
 def write_private(path: Path, content: bytes) -> None:
