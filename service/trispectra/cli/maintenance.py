@@ -69,7 +69,7 @@ def calibrate(data: Path | None, dry_run: bool, reset: bool) -> None:
 
     if reset and dry_run:
         raise click.UsageError("--reset has no figures for --dry-run to print")
-    with GalleryConnection.open(_own_model(data=data), beside=True) as connection:
+    with GalleryConnection.open(own_model(data=data), beside=True) as connection:
         if reset:
             calibrating.put_in_force(connection, calibrating.Calibration())
             return click.echo("The gallery is now uncalibrated, and its means are fitted afresh.")
@@ -106,7 +106,7 @@ def reembed(data: Path | None, model: Path | None, device: Any) -> None:
     from trispectra_models.bundle import Bundle, locate
 
     target = Bundle.open(locate(Settings.load(model=model).model))
-    settings = _own_model(data=data)
+    settings = own_model(data=data)
     with GalleryConnection.open(settings, beside=True) as connection:
         if connection.bundle.fingerprint == target.fingerprint:
             return click.echo(f"The gallery uses {target.label} already.")
@@ -124,7 +124,7 @@ def export(destination: Path, data: Path | None) -> None:
     from trispectra.gallery.connection import GalleryConnection
     from trispectra.maintenance.exporting import export_crops
 
-    with GalleryConnection.open(_own_model(data=data), beside=True) as connection:
+    with GalleryConnection.open(own_model(data=data), beside=True) as connection:
         click.echo(f"Wrote {export_crops(connection, destination)} crops to {destination}")
 
 
@@ -136,7 +136,7 @@ def copy_to_postgres(url: str | None, data: Path | None) -> None:
     from trispectra.gallery.connection import GalleryConnection
     from trispectra.maintenance.transfer import transfer
 
-    settings = _own_model(data=data, database_url=url)
+    settings = own_model(data=data, database_url=url)
     if not settings.database_url:
         raise SetupError("name the database, or set TRISPECTRA_DATABASE_URL")
     with (
@@ -146,14 +146,14 @@ def copy_to_postgres(url: str | None, data: Path | None) -> None:
         click.echo(f"Copied {transfer(source, target)} sightings. {settings.data} is unchanged.")
 
 
-def _own_model(**given: Any) -> "Settings":
+def own_model(**given: Any) -> "Settings":
     from trispectra.process.settings import Settings
 
     return Settings.load(**given).model_copy(update={"model": None})
 
 
 def _data_folder(given: Path | None) -> Path:
-    settings = _own_model(data=given)
+    settings = own_model(data=given)
     if settings.database_url:
         raise SetupError("TRISPECTRA_DATABASE_URL is set: use pg_dump and pg_restore instead")
     return settings.data

@@ -4,12 +4,16 @@ import json
 import logging
 from importlib.util import find_spec
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
 from trispectra.cli import options
+from trispectra.cli.maintenance import own_model
 from trispectra_models.errors import SetupError
+
+if TYPE_CHECKING:
+    from trispectra_training.datasets.records import Dataset
 
 _MANY: dict[str, Any] = {"type": options.PATH, "metavar": "DIR", "multiple": True}
 
@@ -21,7 +25,11 @@ _MANY: dict[str, Any] = {"type": options.PATH, "metavar": "DIR", "multiple": Tru
     required=True,
     help="default, fast, fine-tune, pfnet, hetero-center, or a TOML file.",
 )
-@click.option("--dataset", required=True, help="A data set in any known layout. Repeats.", **_MANY)
+@click.option("--dataset", help="A data set in any known layout. Repeats.", **_MANY)
+@click.option(
+    "--gallery", is_flag=True, help="Train on the gallery's crops, and copy none to disk."
+)
+@options.data
 @click.option(
     "--unlabelled", help="Crops of people without names, for --teacher. Repeats.", **_MANY
 )
@@ -58,6 +66,8 @@ _MANY: dict[str, Any] = {"type": options.PATH, "metavar": "DIR", "multiple": Tru
 def train(
     recipe: str,
     dataset: tuple[Path, ...],
+    gallery: bool,
+    data: Path | None,
     unlabelled: tuple[Path, ...],
     validate: tuple[Path, ...],
     scenery: Path | None,
@@ -77,6 +87,10 @@ def train(
     from trispectra_training.materials import Materials
     from trispectra_training.recipes import load_recipe
 
+    if not (dataset or gallery):
+        raise click.UsageError("name a --dataset, or add --gallery")
+    if data and not gallery:
+        raise click.UsageError("--data is read only with --gallery")
     if not all(map(find_spec, ("torch", "timm", "onnxscript"))):
         raise SetupError("training needs the [train] extra, as in `pip install '.[cpu,train]'`")
     installed_build()  # Export needs ONNX Runtime, and should not learn that after hours.
@@ -84,7 +98,10 @@ def train(
     start, master = (Bundle.open(locate(each)) if each else None for each in (init, teacher))
     chosen = load_recipe(recipe, overrides, start)
     materials = Materials(
-        datasets=[read_dataset(dataset[0], split), *map(read_dataset, dataset[1:])],
+        datasets=[
+            *(read_dataset(each, None if n else split) for n, each in enumerate(dataset)),
+            *([_read_gallery(data)] if gallery else []),
+        ],
         unlabelled=list(map(read_unlabelled, unlabelled)),
         scenery=read_unlabelled(scenery) if scenery else None,
         validation=list(map(read_dataset, validate)),
@@ -140,6 +157,18 @@ def evaluate(
     click.echo(json.dumps(results.as_json(), indent=1) if as_json else results.as_text())
     if html:
         write_report(html, results)
+
+
+def _read_gallery(data: Path | None) -> "Dataset":
+    from trispectra.gallery.connection import GalleryConnection
+    from trispectra.maintenance.exporting import read_crops
+    from trispectra_training.datasets.records import from_memory
+
+    with GalleryConnection.open(own_model(data=data), beside=True) as connection:
+        dataset = from_memory("gallery", read_crops(connection))
+    if not dataset.train:
+        raise SetupError("--gallery: the gallery keeps no crops to train on")
+    return dataset
 
 
 def _log_plainly() -> None:

@@ -1,7 +1,8 @@
-"""The gallery's crops as plain folders, to fine-tune on."""
+"""The gallery's crops, in memory or as plain folders, to fine-tune on."""
 
 from collections.abc import Iterator
 from pathlib import Path
+from typing import NamedTuple
 
 from PIL import Image
 from tqdm import tqdm
@@ -17,14 +18,35 @@ from trispectra_models.images import extension
 from trispectra_models.modalities import Modality
 
 
+class Crop(NamedTuple):
+    """Named by numbers alone. The crops of one frame share a `stem`."""
+
+    identity: str
+    camera: str
+    stem: str
+    modality: Modality
+    file: bytes
+
+
 def export_crops(connection: GalleryConnection, target: Path) -> int:
-    """Write IDENTITY/MODALITY/CAMERA_SIGHTING-FRAME files, all named by numbers. Count them."""
+    """Write IDENTITY/MODALITY/CAMERA_SIGHTING-FRAME files. Count them."""
     require_outside_galleries(target)
     if target.exists() and any(target.iterdir()):
         raise StoreError(f"{target} is not empty, and nothing is ever overwritten")
     target.mkdir(mode=0o700, parents=True, exist_ok=True)
-    cameras: dict[str | None, int] = {}
-    after = written = 0
+    written = 0
+    for crop in read_crops(connection):
+        folder = target / crop.identity / crop.modality
+        folder.mkdir(parents=True, exist_ok=True)
+        (folder / f"{crop.stem}.{extension(crop.file, crop.modality)}").write_bytes(crop.file)
+        written += 1
+    return written
+
+
+def read_crops(connection: GalleryConnection) -> Iterator[Crop]:
+    """All that the gallery holds, which is audited as an export."""
+    cameras: dict[str | None, str] = {}
+    after = 0
     with tqdm(unit="sighting", leave=False, delay=1, disable=None) as bar:
         while True:
             with connection.writing() as tx:
@@ -32,17 +54,14 @@ def export_crops(connection: GalleryConnection, target: Path) -> int:
                     descriptors.in_chunks(tx.db, descriptors.SEALED, after=after, size=256), ()
                 )
                 if not rows:
-                    return written
+                    return
                 uploads = [upload for _, _, upload in stored.uploads(tx.db, rows)]
                 tx.audit("export", [row.identity_id for row in rows], [row.id for row in rows])
             for row, upload in zip(rows, uploads, strict=True):
-                camera = cameras.setdefault(row.camera, len(cameras) + 1)
+                camera = cameras.setdefault(row.camera, f"c{len(cameras) + 1}")
                 for modality, frame, file in exported_files(upload):
-                    folder = target / str(row.identity_id) / modality
-                    folder.mkdir(parents=True, exist_ok=True)
-                    name = f"c{camera}_{row.id}-{frame}.{extension(file, modality)}"
-                    (folder / name).write_bytes(file)
-                    written += 1
+                    stem = f"{camera}_{row.id}-{frame}"
+                    yield Crop(str(row.identity_id), camera, stem, modality, file)
             after = rows[-1].id
             bar.update(len(rows))
 

@@ -3,7 +3,6 @@
 import logging
 from collections.abc import Sequence
 from dataclasses import replace
-from pathlib import Path
 
 import numpy as np
 from tqdm import tqdm
@@ -12,7 +11,7 @@ from trispectra_models.crops import read_crop
 from trispectra_models.errors import InputError
 from trispectra_models.intensity import Pixels
 from trispectra_models.modalities import Modality, ModalitySet, modality_set
-from trispectra_training.datasets.records import Record
+from trispectra_training.datasets.records import CropFile, Record
 from trispectra_training.datasets.simulation import simulate
 from trispectra_training.errors import DatasetError
 
@@ -27,7 +26,7 @@ class CropReader:
     ) -> None:
         self.size = size
         self.simulated = simulated
-        self._cache: dict[Path, Pixels] = {}
+        self._cache: dict[CropFile, Pixels] = {}
         self._cache_size = cache_bytes // (3 * size[0] * size[1])
 
     def offers(self, record: Record) -> ModalitySet:
@@ -57,7 +56,7 @@ class CropReader:
             )
         return kept
 
-    def _decoded(self, path: Path, modality: Modality) -> Pixels:
+    def _decoded(self, path: CropFile, modality: Modality) -> Pixels:
         if (crop := self._cache.get(path)) is None:
             try:
                 crop = read_crop(path.read_bytes(), modality, self.size)

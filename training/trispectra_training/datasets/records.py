@@ -1,7 +1,7 @@
 """What a data set is, once its folders have been read."""
 
-from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 
@@ -12,12 +12,26 @@ from trispectra_models.modalities import Modality, ModalitySet, modality_set
 
 
 @dataclass(frozen=True, eq=False)
+class CropInMemory:
+    """Stands in for the path of a crop that must not be written to disk."""
+
+    stem: str
+    content: bytes = field(repr=False)
+
+    def read_bytes(self) -> bytes:
+        return self.content
+
+
+CropFile = Path | CropInMemory
+
+
+@dataclass(frozen=True, eq=False)
 class Record:
-    """One labelled sighting on disk. Records compare by object, so they can key a cache."""
+    """One labelled sighting. Records compare by object, so they can key a cache."""
 
     identity: str
     camera: str
-    paths: dict[Modality, Path]
+    paths: Mapping[Modality, CropFile]
     simulated: ModalitySet = ()
     """The infrared that may be derived from its RGB crop."""
 
@@ -31,6 +45,7 @@ class Record:
 
 
 OWNERS_TERMS = "Bound by the terms on which the data set's owners released it."
+SITES_TERMS = "Bound by the terms on which the site holds its data."
 
 
 @dataclass(frozen=True)
@@ -88,6 +103,21 @@ class Dataset:
     """The layout in words, for messages about what is missing."""
     folder: str = ""
     """The name of the folder that it was read from."""
+
+
+def from_memory(name: str, crops: Iterable[tuple[str, str, str, Modality, bytes]]) -> Dataset:
+    """Each crop comes after its identity, camera, stem and modality. One stem is one record."""
+    found: dict[tuple[str, str, str], dict[Modality, CropFile]] = {}
+    for identity, camera, stem, modality, content in crops:
+        found.setdefault((identity, camera, stem), {})[modality] = CropInMemory(stem, content)
+    # Where only one camera is named, each record stands for its own, as in plain folders.
+    named = len({camera for _, camera, _ in found}) > 1
+    records = [
+        Record(identity, camera if named else stem, paths)
+        for (identity, camera, stem), paths in found.items()
+    ]
+    protocols = [Protocol("other cameras", [Trial(records, records)])]
+    return Dataset(name, SITES_TERMS, records, protocols, folder=name)
 
 
 def modalities_in(records: Sequence[Record]) -> ModalitySet:

@@ -1,0 +1,25 @@
+from tests.figures import crops
+from tests.serving import run_command
+from trispectra.cli.training import _read_gallery
+from trispectra_training.datasets import read_dataset
+from trispectra_training.datasets.reader import CropReader
+
+
+def test_a_gallery_reads_as_its_export_does_and_is_audited(api, data, tmp_path):
+    for n in range(6):
+        api.enrol(f"p{n // 2}", crops(n // 2, ["rgb", "ti"], n % 2), camera=f"gate {n % 2}")
+    api.ok("DELETE", "/identities/p1")
+    direct = _read_gallery(data).train
+    assert len(api.pages("/audit", action="export")) == 1
+    assert run_command("export", tmp_path / "crops", data=data).returncode == 0
+    reader = CropReader((64, 32))
+
+    def content(records):
+        return sorted(
+            (each.identity, each.camera, m, reader.read(each, m, None).tobytes())
+            for each in records
+            for m in each.modalities
+        )
+
+    assert len(direct) == 4
+    assert content(direct) == content(read_dataset(tmp_path / "crops").train)
