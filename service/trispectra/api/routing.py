@@ -5,6 +5,7 @@ from typing import Annotated, Any
 from urllib.parse import unquote
 
 from fastapi import APIRouter, Depends, Path, Query, Request, Response
+from fastapi.dependencies.models import Dependant
 from fastapi.routing import APIRoute
 from pydantic import BeforeValidator
 
@@ -16,8 +17,10 @@ from trispectra.domain.errors import ForbiddenError
 from trispectra.domain.fields import Name
 from trispectra.domain.filters import Filter
 from trispectra.domain.paging import Paging
+from trispectra.domain.spelling import suggest
 from trispectra.operations.service import Service
 from trispectra.schemas import Role
+from trispectra_models.errors import InputError
 
 
 class Call(Request):
@@ -44,6 +47,7 @@ class _KeyedRoute(APIRoute):
     def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
         handler = super().get_route_handler()
         roles = set((self.openapi_extra or {})["x-roles"])  # A route without roles fails to load.
+        known = _query_names(self.dependant)
 
         async def checked(request: Request) -> Response:
             call = Call(request.scope, request.receive)
@@ -51,9 +55,18 @@ class _KeyedRoute(APIRoute):
                 raise ForbiddenError(
                     f"Authorization: this needs the role {' or '.join(sorted(roles))}"
                 )
+            for name in call.query_params if call.scope["query_string"] else ():
+                if name not in known:
+                    cause = f"there is no such query parameter; {suggest(name[:50], known)}"
+                    raise InputError(name[:50], cause, code="unknown_parameter")
             return await handler(call)
 
         return checked
+
+
+def _query_names(dependant: Dependant) -> set[str]:
+    own = {each.alias for each in dependant.query_params}
+    return own.union(*map(_query_names, dependant.dependencies))
 
 
 def keyed_router(tag: str) -> APIRouter:

@@ -1,5 +1,7 @@
 """The service's settings. Each is also a `TRISPECTRA_*` variable; docs/settings.md lists them."""
 
+import os
+import re
 from pathlib import Path
 from typing import Any, Literal, Self
 from zoneinfo import ZoneInfo
@@ -8,13 +10,21 @@ from pydantic import Field, PositiveInt, SecretStr, ValidationError, ValidationI
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
 from trispectra.domain.limits import SHORTEST_ADMIN_KEY
+from trispectra.domain.spelling import suggest
 from trispectra_models.errors import SetupError, describe
 
 DeviceChoice = Literal["auto", "cpu", "cuda"]
 
+_PREFIX = "TRISPECTRA_"
+_OF_OTHERS = "URL", "KEY", "PUBLISH"
+"""The client's, and the compose files'."""
+# Kubernetes and container links describe each service whose name starts as ours does.
+_INJECTED = re.compile(r"(\w+_)?(SERVICE_(HOST|PORT\w*)|PORT_\d+_(TCP|UDP|SCTP)\w*|ENV_\w+)")
+_ADDRESSES = "tcp://", "udp://", "sctp://"
+
 
 class Settings(BaseSettings):
-    model_config = SettingsConfigDict(env_prefix="TRISPECTRA_", env_ignore_empty=True, frozen=True)
+    model_config = SettingsConfigDict(env_prefix=_PREFIX, env_ignore_empty=True, frozen=True)
 
     host: str = "127.0.0.1"
     port: int = Field(8000, ge=0, le=65535)
@@ -32,6 +42,12 @@ class Settings(BaseSettings):
     max_requests: PositiveInt = 128
     workers: PositiveInt | None = None
     log_level: Literal["debug", "info", "warning", "error"] = "info"
+
+    @field_validator("port", mode="before")
+    @classmethod
+    def _not_an_address(cls, port: object) -> object:
+        """Kubernetes sets TRISPECTRA_PORT to tcp://... beside a service named trispectra."""
+        return cls.model_fields["port"].default if str(port).startswith(_ADDRESSES) else port
 
     @field_validator("admin_key")
     @classmethod
@@ -70,6 +86,13 @@ class Settings(BaseSettings):
     @classmethod
     def load(cls, **options: Any) -> Self:
         """Read the environment, under those `options` that are not None."""
+        known = [*map(str.upper, cls.model_fields), *_OF_OTHERS]
+        for variable, value in os.environ.items():
+            name = variable.upper().removeprefix(_PREFIX)
+            if name != variable.upper() and name not in known and not _is_injected(name, value):
+                raise SetupError(
+                    f"{variable}: there is no such setting; {suggest(name, known, _PREFIX)}"
+                )
         try:
             return cls(**{name: value for name, value in options.items() if value is not None})
         except ValidationError as error:
@@ -78,3 +101,11 @@ class Settings(BaseSettings):
                 for fault in error.errors()
             ]
             raise SetupError(describe(faults)) from None
+
+
+def _is_injected(name: str, value: str) -> bool:
+    return bool(
+        _INJECTED.fullmatch(name)
+        or (name.endswith("_PORT") and value.startswith(_ADDRESSES))
+        or (name.endswith("NAME") and value.startswith("/"))
+    )

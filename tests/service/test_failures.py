@@ -1,0 +1,32 @@
+"""What goes wrong is said aloud, and is never answered with 200."""
+
+import pytest
+
+from tests.serving import refusal
+from trispectra.process.settings import Settings
+from trispectra_models.errors import SetupError
+
+
+@pytest.mark.parametrize(
+    ("typed", "meant"),
+    [("KEEP_CROP", "KEEP_CROPS"), ("RETENTION_DAY", "RETENTION_DAYS"), ("DB_URL", "DATABASE_URL")],
+)
+def test_a_mistyped_setting_is_refused_with_the_nearest(monkeypatch, typed, meant):
+    monkeypatch.setenv(f"TRISPECTRA_{typed}", "1")
+    with pytest.raises(SetupError, match=f"did you mean .*TRISPECTRA_{meant}"):
+        Settings.load()
+
+
+def test_the_variables_that_a_cluster_adds_are_let_be(monkeypatch):
+    address = "tcp://10.0.0.1:80"
+    added = {"PORT": address, "DB_PORT": address, "PORT_80_TCP": address, "1_NAME": "/a/b"}
+    added |= {"SERVICE_HOST": "10.0.0.1", "DB_SERVICE_PORT_SQL": "5432", "URL": "x"}
+    for name, value in added.items():
+        monkeypatch.setenv(f"TRISPECTRA_{name}", value)
+    assert Settings.load().port == 8000
+
+
+def test_a_mistyped_query_parameter_is_refused_with_the_nearest(empty_api):
+    refusal(empty_api.get("/gallery?cammera=a"), 422, "unknown_parameter", "mean camera")
+    refusal(empty_api.post("/query?k=3"), 422, "unknown_parameter", "k")
+    empty_api.ok("GET", "/gallery?camera=a&since=1&limit=2")
