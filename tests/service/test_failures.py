@@ -1,8 +1,12 @@
 """What goes wrong is said aloud, and is never answered with 200."""
 
+import httpx
 import pytest
 
+from tests.figures import crops
 from tests.serving import refusal
+from trispectra.gallery import export, identities
+from trispectra.operations.store import Store
 from trispectra.process.settings import Settings
 from trispectra_models.errors import SetupError
 
@@ -30,3 +34,19 @@ def test_a_mistyped_query_parameter_is_refused_with_the_nearest(empty_api):
     refusal(empty_api.get("/gallery?cammera=a"), 422, "unknown_parameter", "mean camera")
     refusal(empty_api.post("/query?k=3"), 422, "unknown_parameter", "k")
     empty_api.ok("GET", "/gallery?camera=a&since=1&limit=2")
+
+
+@pytest.mark.parametrize("change", [(identities.erase, "v"), (identities.merge, "v", "w")])
+def test_an_export_breaks_off_if_its_identity_changes(api, monkeypatch, change):
+    for name in "vvw":
+        api.enrol(name, crops(0))
+    read = Store.read_and_audit
+
+    async def changing_midway(store, caller, operation, *arguments):
+        if operation is export.sighting_files and arguments[1] == 2:
+            await store.write(caller, *change)
+        return await read(store, caller, operation, *arguments)
+
+    monkeypatch.setattr(Store, "read_and_audit", changing_midway)
+    with pytest.raises(httpx.TransportError):
+        api.get("/identities/v/export")

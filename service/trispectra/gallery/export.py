@@ -3,6 +3,7 @@
 from pydantic import BaseModel
 from sqlalchemy import select
 
+from trispectra.domain.errors import ConflictError
 from trispectra.domain.records import IdentitySummary, Sighting
 from trispectra.gallery import identities, names
 from trispectra.gallery.stored import ROWS, as_descriptor, as_sighting
@@ -36,22 +37,25 @@ def begin(tx: Transaction, name: str) -> tuple[IdentitySummary, list[int]]:
     return identities.summaries(tx, [identity_id])[0], ids
 
 
-def sighting_files(tx: Transaction, ids: list[int], model: str) -> dict[str, bytes]:
+def sighting_files(
+    tx: Transaction, identity_id: int, sighting_id: int, model: str
+) -> dict[str, bytes]:
     """Paths are made of numbers alone, so no name can steer where a file is unpacked."""
-    files = {}
-    for row in tx.db.execute(ROWS.where(tables.sightings.c.id.in_(ids))).all():
-        listed: list[_CropFile] = []
-        for crop in tx.db.execute(select(tables.crops).filter_by(sighting_id=row.id)):
-            file = Seal(row.secret).decrypt(crop.file)
-            name = f"{crop.modality}-{crop.frame}.{extension(file, crop.modality)}"
-            files[f"sightings/{row.id}/{name}"] = file
-            if crop.modality == "ti":
-                listed.append(_ThermalFile(file=name, polarity=crop.polarity, palette=crop.palette))
-            else:
-                listed.append(_CropFile(file=name))
-        vector = as_descriptor(row).vector.tolist()
-        whole = _ExportedSighting(
-            **dict(as_sighting(row)), crops=listed, model=model, descriptor=vector
-        )
-        files[f"sightings/{row.id}/sighting.json"] = whole.model_dump_json().encode()
+    row = tx.db.execute(ROWS.where(tables.sightings.c.id == sighting_id)).first()
+    if row is None or row.identity_id != identity_id:
+        raise ConflictError("identity: it changed during the export; ask again")
+    files, listed = {}, list[_CropFile]()
+    for crop in tx.db.execute(select(tables.crops).filter_by(sighting_id=row.id)).all():
+        file = Seal(row.secret).decrypt(crop.file)
+        name = f"{crop.modality}-{crop.frame}.{extension(file, crop.modality)}"
+        files[f"sightings/{row.id}/{name}"] = file
+        if crop.modality == "ti":
+            listed.append(_ThermalFile(file=name, polarity=crop.polarity, palette=crop.palette))
+        else:
+            listed.append(_CropFile(file=name))
+    vector = as_descriptor(row).vector.tolist()
+    whole = _ExportedSighting(
+        **dict(as_sighting(row)), crops=listed, model=model, descriptor=vector
+    )
+    files[f"sightings/{row.id}/sighting.json"] = whole.model_dump_json().encode()
     return files

@@ -12,37 +12,40 @@ from trispectra.gallery.export import begin, sighting_files
 from trispectra.operations.audit import Audit
 from trispectra.operations.store import Store
 
-_AT_ONCE = 16
+_CHUNK_BYTES = 1 << 16
 
 
 class _Outbox(io.RawIOBase):
     """A file that cannot seek, which makes `zipfile` write strictly forwards."""
 
     def __init__(self) -> None:
-        self._waiting = bytearray()
+        self.waiting = bytearray()
 
     def write(self, data: Any) -> int:
-        self._waiting += data
+        self.waiting += data
         return len(data)
 
     def drain(self) -> bytes:
-        sent, self._waiting = bytes(self._waiting), bytearray()
+        sent, self.waiting = bytes(self.waiting), bytearray()
         return sent
 
 
 async def export_identity(
     store: Store, caller: Caller, name: str, model: str
 ) -> AsyncIterator[bytes]:
-    """Fails here, before the first byte is sent, if there is no such identity."""
+    """Fails here, before the first byte is sent, if there is no such identity.
+
+    If it loses a sighting meanwhile, the stream breaks off before the ZIP file is whole.
+    """
     summary, ids = await store.read_and_audit(caller, begin, name)
 
     async def chunks() -> AsyncIterator[bytes]:
         outbox = _Outbox()
         with zipfile.ZipFile(outbox, "w") as archive:
             archive.writestr("identity.json", summary.model_dump_json())
-            for start in range(0, len(ids), _AT_ONCE):
+            for sighting_id in ids:
                 files = await store.read_and_audit(
-                    caller, sighting_files, ids[start : start + _AT_ONCE], model
+                    caller, sighting_files, summary.id, sighting_id, model
                 )
                 for path, content in files.items():
                     archive.writestr(path, content)
@@ -54,7 +57,8 @@ async def export_identity(
                     # Which other people an entry names is not this person's data.
                     line = entry.model_dump_json(exclude={"identity_ids", "sighting_ids"})
                     log.write(f"{line}\n".encode())
-                    yield outbox.drain()
+                    if len(outbox.waiting) > _CHUNK_BYTES:
+                        yield outbox.drain()
         yield outbox.drain()
 
     return chunks()
