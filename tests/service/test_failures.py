@@ -1,13 +1,16 @@
 """What goes wrong is said aloud, and is never answered with 200."""
 
+from functools import partial
+
 import httpx
 import pytest
 
 from tests.figures import crops
-from tests.serving import refusal
+from tests.serving import eventually, refusal
 from trispectra.gallery import export, identities
 from trispectra.operations.store import Store
 from trispectra.process.settings import Settings
+from trispectra.search.faiss.index import LocalIndex, Sizes
 from trispectra_models.errors import SetupError
 
 
@@ -50,3 +53,23 @@ def test_an_export_breaks_off_if_its_identity_changes(api, monkeypatch, change):
     monkeypatch.setattr(Store, "read_and_audit", changing_midway)
     with pytest.raises(httpx.TransportError):
         api.get("/identities/v/export")
+
+
+@pytest.mark.parametrize("cut", [False, True])
+def test_a_damaged_index_file_gives_no_wrong_answer_and_is_mended(serve, data, monkeypatch, cut):
+    small = partial(LocalIndex, sizes=Sizes(large_partition=4))
+    monkeypatch.setattr("trispectra.operations.service.LocalIndex", small)
+    with serve() as api:
+        api.enrol_people(6)
+        asked = {"files": crops(2), "data": {"identity": "p2"}}
+        before = api.ok("POST", "/verify", **asked)
+        (file,) = (data / "index").iterdir()
+        with file.open("r+b") as opened:
+            opened.truncate(0) if cut else opened.write(bytes(file.stat().st_size))
+
+        def mended():
+            reply = api.post("/verify", **asked)
+            assert reply.status_code == 503 or reply.json() == before
+            return reply.is_success
+
+        eventually(mended)

@@ -5,7 +5,7 @@ from threading import Event
 import pytest
 
 from tests.figures import crops
-from tests.serving import refusal
+from tests.serving import eventually, refusal
 from trispectra.process.batcher import Batcher
 from trispectra.process.metrics import Metrics
 
@@ -62,11 +62,12 @@ def test_an_upload_that_stalls_gives_up_its_place(empty_api, monkeypatch):
     refusal(reply, 408, "upload_timeout", "rgb")
 
 
-def test_an_index_that_fails_stops_answering_and_a_restart_rebuilds_it(serve, monkeypatch):
-    with serve() as api, monkeypatch.context() as patch:
-        patch.setattr("trispectra.search.faiss.partition.Partition.add", lambda *_: 1 / 0)
+def test_an_index_that_fails_stops_answering_until_it_is_mended(api, monkeypatch):
+    with monkeypatch.context() as patch:
+        for step in ("partition.Partition.add", "index.LocalIndex.replace"):
+            patch.setattr(f"trispectra.search.faiss.{step}", lambda *_: 1 / 0)
         api.enrol("v", crops(0))
-        refusal(api.post("/query", files=crops(0)), 503, "store_unavailable", "restart")
+        refusal(api.post("/query", files=crops(0)), 503, "store_unavailable", "afresh")
         refusal(api.get("/readyz"), 503, "store_unavailable")
-    with serve() as api:
-        assert api.ranked(crops(0)) == ["v"]
+    eventually(lambda: api.get("/readyz").is_success)
+    assert api.ranked(crops(0)) == ["v"]

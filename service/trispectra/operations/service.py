@@ -99,6 +99,7 @@ class Service:
     def _upkeep(self) -> Iterator[tuple[Callable[[], Awaitable[None]], float]]:
         """Each job that is repeated while the service runs, and the seconds between."""
         yield self._follow, _FOLLOW_SECONDS
+        yield self._store.mend_index, _FOLLOW_SECONDS
         yield self.audit.index, _AUDIT_SECONDS
         if days := self.settings.retention_days:
             yield self.sightings.expire, min(_RETENTION_SECONDS, days * 86400)

@@ -114,6 +114,16 @@ class Store:
             except TimeoutError:
                 raise StoreError("the database is not answering") from None
 
+    async def mend_index(self) -> None:
+        """Have the index check its files, and read it afresh if it is unsound."""
+        backend = self._cache.backend
+        try:
+            await asyncio.wrap_future(backend.applied())
+        except StoreError:
+            await self.read_and_audit(Caller(), lambda tx: self._cache.follow(tx.db, None))
+            await asyncio.wrap_future(backend.applied())
+            logger.info("The index has been read afresh.")
+
     def _read(self, operations: list[Callable[[Connection], Any]]) -> list[Any]:
         with self._connection.database.reading_aside() as db:
             return [operation(db) for operation in operations]

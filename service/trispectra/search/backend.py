@@ -26,7 +26,8 @@ class SearchBackend(Protocol):
 
     async def search(self, search: Search) -> Ranking: ...
 
-    def applied(self) -> Future[Any]: ...
+    def applied(self) -> Future[Any]:
+        """Fails if the index is damaged, until it has followed with every set stale."""
 
     def check_ready(self) -> None: ...
 

@@ -14,6 +14,7 @@ from trispectra.process.metrics import Metrics
 from trispectra.search.candidates import Search
 from trispectra.search.faiss.index import LocalIndex
 from trispectra.search.faiss.loading import load_partition
+from trispectra.search.faiss.partition import Partition
 from trispectra.search.ranking import Ranking
 from trispectra.storage import descriptors
 from trispectra.storage.changes import Changes
@@ -43,7 +44,7 @@ class FaissBackend:
         index, steps = self.index, list[Callable[[], None]]()
         if stale or changes.scoring:
             loaded = {each: load_partition(db, index, scorer, each) for each in stale}
-            steps.append(lambda: index.replace(scorer, loaded))
+            steps.append(partial(self._replace, scorer, loaded))
         if changes.enrolled:
             rows = db.execute(_NEWER, {"id": self._last_id}).all()
             self._last_id = rows[-1].id if rows else self._last_id
@@ -75,22 +76,36 @@ class FaissBackend:
 
     def check_ready(self) -> None:
         if not self._sound:
-            raise StoreError("the index has fallen behind the database; restart to rebuild it")
+            raise StoreError("the index is being read afresh from the database; try again")
 
     def close(self) -> None:
         self._jobs.close()
         self.index.close()
 
+    def _replace(self, scorer: Scorer, loaded: dict[ModalitySet, Partition]) -> None:
+        self.index.replace(scorer, loaded)
+        self._sound |= len(loaded) == len(MODALITY_SETS)
+
     def _serve(self, jobs: list[Job]) -> list[Ranking | None]:
         # Every change here is committed already, so the searches may see them all.
-        try:
-            for job in jobs:
-                while isinstance(job, list) and job:
-                    job.pop(0)()  # A retry of the batch must not apply it twice.
-            self.index.rebuild_as_needed()
-        except Exception:
-            logger.exception("The index could not follow the database, so searches are refused.")
-            self._sound = False
+        for job in jobs:
+            while isinstance(job, list) and job:
+                self._attempt(job.pop(0))  # A retry of the batch must not apply it twice.
+        self._attempt(self.index.rebuild_as_needed)
         self.check_ready()
-        rankings = iter(self.index.search([job for job in jobs if isinstance(job, Search)]))
+        try:
+            rankings = iter(self.index.search([job for job in jobs if isinstance(job, Search)]))
+        finally:
+            self._attempt(self.index.check_files)  # Afterwards, so that it vouches for the answers.
+            self.check_ready()
         return [next(rankings) if isinstance(job, Search) else None for job in jobs]
+
+    def _attempt(self, step: Callable[[], None]) -> None:
+        try:
+            step()
+        except Exception:
+            if self._sound:
+                logger.exception(
+                    "The index is damaged, and no search is answered until it is mended."
+                )
+            self._sound = False

@@ -99,6 +99,10 @@ class LocalIndex:
         for partition in self._partitions.values():
             partition.move(ids, identity_id)
 
+    def check_files(self) -> None:
+        for partition in self._partitions.values():
+            partition.vectors.check()
+
     def search(self, searches: Sequence[Search]) -> list[Ranking]:
         return rank(self.scorer, self._partitions, searches)
 

@@ -15,6 +15,7 @@ import faiss
 import numpy as np
 from numpy.typing import NDArray
 
+from trispectra.domain.errors import StoreError
 from trispectra.search.candidates import Numbers
 from trispectra_models.layout import Floats
 
@@ -24,6 +25,7 @@ Records = NDArray[np.uint64]
 """A row holds the sighting's id, a checksum, and then the vector."""
 
 _GROWTH = 1.25
+_CHANGED = "an index file has been changed from outside, and is being mended; try again"
 
 
 class Vectors:
@@ -34,10 +36,17 @@ class Vectors:
         self._file: IO[bytes] | None = None
         self._free: list[int] = []
         self._end = 0
+        self._modified = 0
+        """When this process last wrote the file."""
 
     @property
     def in_file(self) -> bool:
         return self._file is not None
+
+    def check(self) -> None:
+        """Raises if anything else has written to the file, or cut it."""
+        if self._file and self._status(self._file).st_mtime_ns != self._modified:
+            raise StoreError(_CHANGED)
 
     def adopt(self, file: IO[bytes], ids: Numbers, stamps: Numbers) -> Numbers:
         """Take over a file. Give the slot of each of `ids`, or -1, and wipe all else in it."""
@@ -61,6 +70,7 @@ class Vectors:
         try:
             self._map(len(records))
             self._write(0, records[: self._end])
+            self._note_write()
         except OSError as error:
             self._records = records
             self._leave_file(error)
@@ -78,6 +88,8 @@ class Vectors:
 
     def get(self, slots: Numbers) -> Floats:
         """Another thread may call this. It gets garbage only for a slot that has been wiped."""
+        if file := self._file:
+            self._status(file)
         vectors: Floats = self._codec.decode(self._bytes(self._records)[slots])
         return vectors
 
@@ -104,12 +116,14 @@ class Vectors:
     def _store(self, slots: Numbers, records: Records) -> None:
         capacity = max(self._end, int(len(self._records) * _GROWTH), 64)
         if self._file:
+            self.check()
             try:
                 if self._end > len(self._records):
                     self._map(capacity)
                 starts = np.flatnonzero(np.diff(slots, prepend=-2) != 1).tolist()
                 for start, end in zip(starts, [*starts[1:], len(slots)], strict=False):
                     self._write(int(slots[start]), records[start:end])
+                self._note_write()
                 return
             except OSError as error:
                 self._leave_file(error)
@@ -123,6 +137,18 @@ class Vectors:
         self._file.truncate(capacity * self._record_bytes)
         shape = capacity, self._records.shape[1]
         self._records = np.asarray(np.memmap(self._file, np.uint64, "r", shape=shape))
+        self._note_write()
+
+    def _note_write(self) -> None:
+        assert self._file
+        self._modified = self._status(self._file).st_mtime_ns
+
+    def _status(self, file: IO[bytes]) -> os.stat_result:
+        """Reading the map past the file's end would be a fatal signal."""
+        mapped, status = self._records.nbytes, os.fstat(file.fileno())
+        if status.st_size < mapped:
+            raise StoreError(_CHANGED)
+        return status
 
     def _write(self, slot: int, records: Records) -> None:
         """Not through the map, where a full disk would be a fatal signal instead of an error."""
