@@ -23,7 +23,8 @@ def run(bench):
 
     def keeping(share):
         """Starts with a retention period that erases the oldest sightings."""
-        return bench.ours("million", retention_days=(now() - gallery.since(share)) / 86400e6)
+        days = (now() - gallery.since(share)) / 86400e6
+        return bench.ours("million", retention_days=days, confirm_retention=days)
 
     with bench.ours("million") as api:
         first = api.start_seconds

@@ -70,7 +70,7 @@ def run(bench):
                     )
                 )
             # What was enrolled for timing would spoil the next index's recall.
-            with bench.ours("sweep", database_url=url, retention_days=365):
+            with bench.ours("sweep", database_url=url, retention_days=365, confirm_retention=365):
                 pass
     header = (
         "Index",

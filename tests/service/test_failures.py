@@ -1,5 +1,6 @@
 """What goes wrong is said aloud, and is never answered with 200."""
 
+import time
 from functools import partial
 
 import httpx
@@ -7,7 +8,7 @@ import pytest
 
 from tests.figures import crops
 from tests.serving import eventually, refusal
-from trispectra.gallery import export, identities
+from trispectra.gallery import export, identities, retention
 from trispectra.operations.store import Store
 from trispectra.process.settings import Settings
 from trispectra.search.faiss.index import LocalIndex, Sizes
@@ -73,3 +74,14 @@ def test_a_damaged_index_file_gives_no_wrong_answer_and_is_mended(serve, data, m
             return reply.is_success
 
         eventually(mended)
+
+
+def test_a_sweep_that_fails_is_logged_and_tried_again(serve, monkeypatch, caplog):
+    caplog.set_level("INFO", "trispectra")
+    monkeypatch.setattr("trispectra.operations.service._RETENTION_SECONDS", 0.05)
+    with serve(retention_days=1) as api:
+        with monkeypatch.context() as patch:
+            patch.setattr(retention, "expire", lambda *_: 1 / 0)
+            eventually(lambda: "Upkeep failed" in caplog.text)
+        api.enrol("old", crops(0), captured_at=time.time() - 2 * 86400)
+        eventually(lambda: "Retention erased 1 sightings" in caplog.text)

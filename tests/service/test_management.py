@@ -11,6 +11,7 @@ from PIL import Image
 
 from tests.figures import crop, crops, draw
 from tests.serving import refusal
+from trispectra_models.errors import SetupError
 
 pytestmark = pytest.mark.contract
 
@@ -136,10 +137,18 @@ def test_retention_is_off_until_set_and_then_erases_by_age(serve):
         api.enrol("new", crops(1))
     with serve() as api:
         assert len(api.ranked(crops(0))) == 2
-    with serve(retention_days=2) as api:
+    with pytest.raises(SetupError, match="erase 1 stored"), serve(retention_days=2):
+        pass
+    with serve(retention_days=2, confirm_retention=2) as api:
         assert api.ranked(crops(0)) == ["new"]
         assert len(api.pages("/audit", action="expire")) == 1
-    with serve(retention_days=0.5 / 86400) as api:
+        api.enrol("late", crops(3), captured_at=time.time() - 3 * 86400)
+    with serve(retention_days=2) as api:
+        assert api.ranked(crops(0)) == ["new"]
+        api.enrol("yesterday", crops(3), captured_at=time.time() - 86400)
+    with pytest.raises(SetupError, match="CONFIRM"), serve(retention_days=0.5, confirm_retention=2):
+        pass
+    with serve(retention_days=0.5 / 86400, confirm_retention=0.5 / 86400) as api:
         api.enrol("dated ahead", crops(2), captured_at=time.time() + 86400)
         for _ in range(100):
             if not api.ranked(crops(0)):

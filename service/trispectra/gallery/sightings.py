@@ -1,6 +1,6 @@
 """Reading, listing, moving and erasing sightings."""
 
-from sqlalchemy import ColumnElement, delete, or_, select, update
+from sqlalchemy import ColumnElement, delete, select, update
 
 from trispectra.domain.errors import NotFoundError
 from trispectra.domain.filters import Filter
@@ -16,8 +16,6 @@ from trispectra.storage.transaction import Transaction
 from trispectra_models.crops import Sensor
 from trispectra_models.embedder import Descriptor
 from trispectra_models.modalities import Modality, parse_set
-
-_EXPIRED_AT_ONCE = 500
 
 
 def get(tx: Transaction, sighting_id: int) -> Sighting:
@@ -74,15 +72,6 @@ def reassign(tx: Transaction, which: ColumnElement[bool], target: int, action: A
 def erase(tx: Transaction, sighting_id: int) -> None:
     require(tx, sighting_id)
     erase_where(tx, sightings.c.id == sighting_id, "erase")
-
-
-def expire(tx: Transaction, before: int) -> int:
-    """Erase some of the sightings captured or enrolled before a time, and say how many."""
-    old = or_(sightings.c.captured_at < before, sightings.c.enrolled_at < before)
-    ids = tx.db.scalars(select(sightings.c.id).where(old).limit(_EXPIRED_AT_ONCE)).all()
-    if ids:
-        erase_where(tx, sightings.c.id.in_(ids), "expire")
-    return len(ids)
 
 
 def erase_where(tx: Transaction, which: ColumnElement[bool], action: Action) -> None:

@@ -14,6 +14,7 @@ from trispectra.access.callers import Caller
 from trispectra.access.keys import Keyring, admin_key_in
 from trispectra.domain.errors import ModelChangedError, StoreError
 from trispectra.domain.records import Devices, Readiness, State
+from trispectra.gallery import retention
 from trispectra.gallery.connection import GalleryConnection
 from trispectra.inference.devices import Device, open_device
 from trispectra.inference.pipeline import Pipeline
@@ -54,6 +55,8 @@ class Service:
         self.outdated = asyncio.Event()
         """Set once the gallery has moved to another model, and must be opened again."""
         with connection.writing() as tx:
+            days = settings.retention_days
+            retention.adopt(tx, days, confirmed=settings.confirm_retention == days)
             survey_what_lacks(tx, connection.scorer())
         backend = _open_backend(settings, connection, device, self.metrics)
         stack.callback(backend.close)
@@ -169,5 +172,7 @@ async def _repeat(job: Callable[[], Awaitable[None]], seconds: float) -> None:
             if not failing:
                 logger.error("Upkeep failed, and will be tried again: %s", error)
             failing = True
+        except Exception:
+            logger.exception("Upkeep failed, and will be tried again.")
         else:
             failing = False

@@ -1,14 +1,16 @@
 """What can be done with sightings."""
 
+import logging
 from dataclasses import dataclass
 from typing import NamedTuple
 
 from trispectra.access.callers import Caller
+from trispectra.domain.errors import DiskFullError
 from trispectra.domain.filters import Filter
 from trispectra.domain.paging import Paging
 from trispectra.domain.records import CropWarning, Page, Sighting, Skipped
-from trispectra.domain.times import now
-from trispectra.gallery import sightings
+from trispectra.domain.times import days_ago
+from trispectra.gallery import retention, sightings
 from trispectra.gallery.enrolment import Labels, enrol
 from trispectra.gallery.receipts import Receipt
 from trispectra.inference.decoding import Upload
@@ -17,7 +19,10 @@ from trispectra.operations.store import Store
 from trispectra.process.settings import Settings
 from trispectra_models.modalities import Modality
 
+logger = logging.getLogger(__name__)
+
 _THUMBNAIL_SIZE = (192, 96)
+_EXPIRED_AT_ONCE = 500
 
 
 class EnrolmentResult(NamedTuple):
@@ -68,6 +73,18 @@ class Sightings:
     async def expire(self) -> None:
         """Erase what is older than the retention period, a few sightings at a time."""
         if days := self._settings.retention_days:
-            before = now() - round(days * 86400e6)
-            while await self._store.write_and_scrub(Caller(), sightings.expire, before):
-                pass
+            before, total, most = days_ago(days), 0, _EXPIRED_AT_ONCE
+            while True:
+                try:
+                    count = await self._store.write_and_scrub(
+                        Caller(), retention.expire, before, most
+                    )
+                except DiskFullError:
+                    if not (most := most // 2):  # Fewer need less room in the database's log.
+                        raise
+                    continue
+                if not count:
+                    break
+                total += count
+            if total:
+                logger.info("Retention erased %d sightings older than %g days.", total, days)

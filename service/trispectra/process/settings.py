@@ -38,6 +38,7 @@ class Settings(BaseSettings):
     notice: str | None = None
     keep_crops: bool = True
     retention_days: float | None = Field(None, gt=0, le=36500)
+    confirm_retention: float | None = None
     audit_retention_days: float | None = Field(None, gt=0, le=36500)
     max_requests: PositiveInt = 128
     workers: PositiveInt | None = None
