@@ -31,7 +31,7 @@ def folder_bytes(data):
     return b"".join(
         file.read_bytes()
         for file in data.rglob("*")
-        if file.is_file() and "bundle" not in file.parts
+        if file.is_file() and not {"bundle", "reserve"} & set(file.parts)
     )
 
 

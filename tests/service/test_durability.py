@@ -72,7 +72,9 @@ def test_a_full_disk_is_a_clear_error_and_the_service_recovers(spawn):
         resource.prlimit(api.process.pid, resource.RLIMIT_FSIZE, (400_000, unlimited[1]))
         replies = [api.post("/gallery", files=crops(n), data={"identity": n}) for n in range(20)]
         refusal(replies[-1], 507, "disk_full", "make room")
+        refusal(api.get("/readyz"), 503, "store_unavailable", "make room")
         resource.prlimit(api.process.pid, resource.RLIMIT_FSIZE, unlimited)
+        api.ok("GET", "/readyz")
         api.enrol("after", crops(0))
         stored = {reply.json()["identity"] for reply in replies if reply.status_code == 201}
         assert set(api.ranked(crops(0), k=50)) == stored | {"after"}

@@ -1,13 +1,17 @@
 """What goes wrong is said aloud, and is never answered with 200."""
 
+import os
+import subprocess
 import time
+from contextlib import suppress
 from functools import partial
+from pathlib import Path
 
 import httpx
 import pytest
 
 from tests.figures import crops
-from tests.serving import eventually, refusal
+from tests.serving import COMMAND, bearer, eventually, refusal
 from trispectra.gallery import export, identities, retention
 from trispectra.operations.store import Store
 from trispectra.process.settings import Settings
@@ -85,3 +89,49 @@ def test_a_sweep_that_fails_is_logged_and_tried_again(serve, monkeypatch, caplog
             eventually(lambda: "Upkeep failed" in caplog.text)
         api.enrol("old", crops(0), captured_at=time.time() - 2 * 86400)
         eventually(lambda: "Retention erased 1 sightings" in caplog.text)
+
+
+@pytest.fixture
+def small_disk(data):
+    """A command that serves from a private file system of 96 MiB, and a way to fill it."""
+    data.mkdir()
+    script = 'mount -t tmpfs -o size=96m none "$0" && echo mounted && cat'
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
+    try:
+        holder = subprocess.Popen(["unshare", "-rm", "sh", "-c", script, data], **pipes)
+    except FileNotFoundError:
+        pytest.skip("unshare is not installed")
+    with holder:
+        if not holder.stdout.readline():
+            pytest.skip("this user may not mount a file system")
+
+        def fill():
+            filler = Path(f"/proc/{holder.pid}/root{data}/filler")
+            with suppress(OSError), filler.open("ab", buffering=0) as file:
+                while file.write(bytes(1 << 20)):
+                    pass
+
+        inside = ["nsenter", f"-t{holder.pid}", "-U", "-m", "--preserve-credentials"]
+        yield (*inside, *COMMAND, "serve"), fill
+
+
+def test_erasure_revocation_and_retention_work_on_a_full_disk(spawn, small_disk):
+    command, fill = small_disk
+    with spawn(command=command) as api:
+        api.enrol_people(2)
+        api.enrol("old", crops(2), captured_at=time.time() - 3 * 86400)
+        padded = {"rgb": crops(3)["rgb"] + os.urandom(5 << 20)}
+        for _ in range(4):  # More than the reserve holds.
+            api.enrol("large", padded)
+        key = api.ok("POST", "/keys", json={"name": "gate", "roles": ["search"]})
+        api.ok("DELETE", "/identities/p0")  # It empties the log, whose room would hide the rest.
+        fill()
+        refusal(api.post("/query", files=crops(0)), 507, "disk_full")
+        refusal(api.get("/readyz"), 503, "store_unavailable", "full")
+        for path in (f"/keys/{key['id']}", "/identities/large"):
+            fill()
+            api.ok("DELETE", path)
+        refusal(api.get("/status", headers=bearer(key["key"])), 401, "unauthorized")
+    fill()
+    with spawn(command=command, retention_days=2, confirm_retention=2) as api:
+        assert api.ok("GET", "/status")["sightings"] == 1

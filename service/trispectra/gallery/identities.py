@@ -51,6 +51,14 @@ def erase(tx: Transaction, name: str) -> None:
     sightings.erase_where(tx, _OWNER.in_([names.require(tx, name)]), "erase")
 
 
+def erase_one_sighting(tx: Transaction, name: str) -> bool:
+    """True if the identity has more."""
+    own = select(tables.sightings.c.id).filter_by(identity_id=names.require(tx, name))
+    first, *more = tx.db.scalars(own.limit(2))
+    sightings.erase(tx, first)
+    return bool(more)
+
+
 def summaries(tx: Transaction, ids: Sequence[int]) -> list[IdentitySummary]:
     seen = tables.sightings.c.captured_at
     newest = func.max(tables.sightings.c.id)

@@ -50,7 +50,7 @@ class Audit:
 
     async def expire(self, days: float) -> None:
         before, total = days_ago(days), 0
-        while count := await self._store.write(Caller(), audit_index.expire_some, before):
+        while count := await self._store.write_urgently(Caller(), audit_index.expire_some, before):
             total += count
         if total:
             logger.info("Retention deleted %d audit entries older than %g days.", total, days)

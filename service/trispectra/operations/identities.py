@@ -4,6 +4,7 @@ from collections.abc import AsyncIterator
 from dataclasses import dataclass
 
 from trispectra.access.callers import Caller
+from trispectra.domain.errors import DiskFullError
 from trispectra.domain.paging import Paging
 from trispectra.domain.records import Identity, IdentitySummary, Page
 from trispectra.gallery import identities
@@ -33,4 +34,9 @@ class Identities:
         return await self._store.write_and_scrub(caller, identities.merge, name, into)
 
     async def erase(self, caller: Caller, name: str) -> None:
-        await self._store.write_and_scrub(caller, identities.erase, name)
+        try:
+            await self._store.write_and_scrub(caller, identities.erase, name)
+        except DiskFullError:
+            # The database's log needs as much room as is erased in one commit.
+            while await self._store.write_and_scrub(caller, identities.erase_one_sighting, name):
+                pass

@@ -25,4 +25,4 @@ class Keys:
         return await self._store.write(caller, keys.create, name, roles)
 
     async def revoke(self, caller: Caller, key_id: int) -> None:
-        await self._store.write(caller, keys.revoke, key_id)
+        await self._store.write_urgently(caller, keys.revoke, key_id)

@@ -93,8 +93,9 @@ class Service:
             if not settings.model:
                 mention_shipped(connection.bundle)
             device = open_device(connection.bundle, settings.device, settings.workers)
-            service = cls(settings, connection, device, stack)
-            await service.sightings.expire()
+            with connection.database.using_reserve():
+                service = cls(settings, connection, device, stack)
+                await service.sightings.expire()
             for job, seconds in service._upkeep():
                 stack.callback(asyncio.create_task(_repeat(job, seconds)).cancel)
             yield service
@@ -121,15 +122,20 @@ class Service:
 
     async def readiness(self) -> Readiness:
         await self.catch_up()
+        await self._store.check_room()
         self.cache.backend.check_ready()
+        return self._description()
+
+    def _description(self) -> Readiness:
         index = "pgvector" if self.settings.index == "pgvector" else self.device.name
         devices = Devices(inference=self.device.name, index=index)
         return Readiness(model=self.bundle.label, precision=self.device.precision, devices=devices)
 
     async def state(self, caller: Caller) -> State:
+        self.cache.backend.check_ready()
         adaptation = self.cache.scorer.adaptation
         return State(
-            **dict(await self.readiness()),
+            **dict(self._description()),
             version=version("trispectra"),
             terms=self.bundle.manifest.training.terms,
             database=self._database.kind,

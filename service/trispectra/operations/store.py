@@ -10,12 +10,13 @@ from sqlalchemy.exc import DBAPIError
 
 from trispectra.access import audit
 from trispectra.access.callers import Caller
-from trispectra.domain.errors import DamageError, DatabaseAwayError, StoreError
+from trispectra.domain.errors import DamageError, DatabaseAwayError, DiskFullError, StoreError
 from trispectra.gallery.connection import GalleryConnection
 from trispectra.operations.cache import GalleryCache
 from trispectra.process.batcher import Batcher
 from trispectra.process.metrics import Metrics
 from trispectra.search.upkeep import keep_fitted
+from trispectra.storage import properties
 from trispectra.storage.changes import Changes
 from trispectra.storage.transaction import Event, Transaction
 
@@ -25,6 +26,7 @@ Arguments = ParamSpec("Arguments")
 Result = TypeVar("Result")
 
 _GROUP, _READERS = 64, 2
+_TRIAL_BYTES = 1 << 16
 _BACKUP_POLL_SECONDS, _PATIENCE_SECONDS = 0.2, 4
 
 
@@ -34,6 +36,8 @@ class Job(NamedTuple):
     writes: bool = False
     """Whether it may change more than the audit log."""
     scrubs: bool = False
+    urgent: bool = False
+    """Whether it may use the room that is kept for a full disk."""
 
 
 class Store:
@@ -43,6 +47,7 @@ class Store:
         self, connection: GalleryConnection, cache: GalleryCache, metrics: Metrics
     ) -> None:
         self._connection, self._cache = connection, cache
+        self._disk_full = False
         self._log = connection.database.change_log
         with connection.reading():
             self._catch_up()
@@ -89,6 +94,18 @@ class Store:
         result: Result = await self._commits.run(job)
         return result
 
+    async def write_urgently(
+        self,
+        caller: Caller,
+        operation: Callable[Concatenate[Transaction, Arguments], Result],
+        *args: Arguments.args,
+        **kwargs: Arguments.kwargs,
+    ) -> Result:
+        """Like `write`, even on a full disk."""
+        job = Job(caller, lambda tx: operation(tx, *args, **kwargs), writes=True, urgent=True)
+        result: Result = await self._commits.run(job)
+        return result
+
     async def write_and_scrub(
         self,
         caller: Caller,
@@ -96,12 +113,12 @@ class Store:
         *args: Arguments.args,
         **kwargs: Arguments.kwargs,
     ) -> Result:
-        """Like `write`, and then wait until no file holds what the operation removed."""
+        """Like `write_urgently`, and then wait until no file holds what the operation removed."""
         try:
-            return await self.write(caller, operation, *args, **kwargs)
+            return await self.write_urgently(caller, operation, *args, **kwargs)
         finally:
             # Also when nothing was found: this may be the retry of an erasure that got no further.
-            while not await self._commits.run(Job(Caller(), _nothing, scrubs=True)):
+            while not await self._commits.run(Job(Caller(), _nothing, scrubs=True, urgent=True)):
                 await asyncio.sleep(_BACKUP_POLL_SECONDS)
             await asyncio.wrap_future(self._cache.backend.applied())
 
@@ -113,6 +130,16 @@ class Store:
                     await self.read_and_audit(Caller(), _nothing)
             except TimeoutError:
                 raise StoreError("the database is not answering") from None
+
+    async def check_room(self) -> None:
+        """Once a commit has found the disk full, raises until a trial write succeeds."""
+        if self._disk_full:
+            try:
+                for filler in ("." * _TRIAL_BYTES, None):
+                    await self.write(Caller(), _write_trial, filler)
+            except DiskFullError as error:
+                raise StoreError(str(error)) from None
+            self._disk_full = False
 
     async def mend_index(self) -> None:
         """Have the index check its files, and read it afresh if it is unsound."""
@@ -130,7 +157,17 @@ class Store:
 
     def _commit(self, jobs: list[Job]) -> list[Any]:
         with self._connection.database.taking_turn():
-            return self._commit_in_turn(jobs)
+            try:
+                return self._commit_in_turn(jobs)
+            except DiskFullError:
+                self._disk_full = True
+                if not all(job.urgent for job in jobs):
+                    raise
+            with self._connection.database.using_reserve():
+                self._scrub()  # An empty log needs no more room than this commit does.
+                results = self._commit_in_turn(jobs)
+                self._scrub()
+                return results
 
     def _commit_in_turn(self, jobs: list[Job]) -> list[Any]:
         try:
@@ -146,7 +183,9 @@ class Store:
             except Exception:
                 logger.exception("A commit could not be followed, so all will be read afresh.")
         if any(job.scrubs for job in jobs):
-            outcome = self._scrub()
+            if isinstance(outcome := self._scrub(), DiskFullError):
+                with self._connection.database.using_reserve():
+                    outcome = self._scrub()
             return [outcome if job.scrubs else own for job, own in zip(jobs, results, strict=True)]
         return results
 
@@ -197,6 +236,10 @@ class Store:
                 return self._connection.database.scrub(self._connection.db)
         except StoreError as error:
             return error
+
+
+def _write_trial(tx: Transaction, filler: str | None) -> None:
+    properties.write(tx.db, "trial", filler)
 
 
 def _nothing(tx: Transaction) -> None:

@@ -42,6 +42,10 @@ class DataFolder:
         return self.path / "turn.lock"
 
     @property
+    def reserve(self) -> Path:
+        return self.path / "reserve"
+
+    @property
     def origin_file(self) -> Path:
         """Only a backup has one."""
         return self.path / "backup.json"

@@ -6,7 +6,7 @@ from sqlalchemy import Connection, delete, insert, select
 
 from trispectra.storage.tables import properties
 
-Property = Literal["model", "next_model", "adaptation", "strangers", "retention_days"]
+Property = Literal["model", "next_model", "adaptation", "strangers", "retention_days", "trial"]
 
 
 def read(db: Connection, name: Property) -> str | None:

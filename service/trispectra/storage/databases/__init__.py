@@ -35,6 +35,9 @@ class Database(Protocol):
     def taking_turn(self) -> AbstractContextManager[object]:
         """Goes around every transaction that writes anything, and around `scrub`."""
 
+    def using_reserve(self) -> AbstractContextManager[None]:
+        """Lend the room that is kept for a full disk, and set it aside again afterwards."""
+
     def lock(self, db: Connection) -> None:
         """Begin a transaction that will change the gallery."""
 

@@ -116,6 +116,10 @@ class Postgres:
     def taking_turn(self) -> AbstractContextManager[object]:
         return nullcontext()
 
+    def using_reserve(self) -> AbstractContextManager[None]:
+        """The server's disk is beyond a client's reach."""
+        return nullcontext()
+
     def lock(self, db: Connection) -> None:
         """LOCK takes no snapshot, so the transaction sees all that committed while it waited.
 

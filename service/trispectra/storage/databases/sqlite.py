@@ -11,6 +11,7 @@ from sqlalchemy import URL, Connection, NullPool, create_engine, event
 from sqlalchemy.exc import DatabaseError, IntegrityError
 
 from trispectra.domain.errors import DamageError, DiskFullError, StoreError
+from trispectra.storage import reserve
 from trispectra.storage.changes import ChangeLog, Changes
 from trispectra.storage.folder import DataFolder
 from trispectra.storage.migrations import is_current
@@ -73,7 +74,10 @@ class Sqlite:
         if not create:
             folder.require_gallery()
         with nullcontext() if beside else folder.locked():
-            yield cls(folder.open_database(), beside=beside)
+            database = cls(folder.open_database(), beside=beside)
+            if create:
+                reserve.release(folder.reserve)  # For start-up, which ends by refilling it.
+            yield database
 
     @contextmanager
     def explaining(self) -> Iterator[None]:
@@ -116,6 +120,14 @@ class Sqlite:
 
     def taking_turn(self) -> AbstractContextManager[object]:
         return self._turn
+
+    @contextmanager
+    def using_reserve(self) -> Iterator[None]:
+        reserve.release(self._folder.reserve)
+        try:
+            yield
+        finally:
+            reserve.refill(self._folder.reserve)
 
     def lock(self, db: Connection) -> None:
         """The turn has kept every other writer out."""
