@@ -1,9 +1,10 @@
 """What goes wrong is said aloud, and is never answered with 200."""
 
 import os
+import sqlite3
 import subprocess
 import time
-from contextlib import suppress
+from contextlib import closing, suppress
 from functools import partial
 from pathlib import Path
 
@@ -135,3 +136,20 @@ def test_erasure_revocation_and_retention_work_on_a_full_disk(spawn, small_disk)
     fill()
     with spawn(command=command, retention_days=2, confirm_retention=2) as api:
         assert api.ok("GET", "/status")["sightings"] == 1
+
+
+@pytest.mark.parametrize("table", ["crops", "erased_crops"])
+def test_a_large_database_is_checked_in_the_background(serve, data, monkeypatch, table):
+    monkeypatch.setattr("trispectra.storage.databases.sqlite._CHECKED_BYTES", 0)
+    with serve() as api:
+        api.enrol_people(2)
+        assert len(list(api.service._database.later_checks())) > 10
+    with closing(sqlite3.connect(data / "gallery.db")) as db:
+        (page,) = db.execute(
+            "SELECT rootpage FROM sqlite_schema WHERE name = ?", [table]
+        ).fetchone()
+    with (data / "gallery.db").open("r+b") as file:
+        file.seek((page - 1) * 4096)
+        file.write(bytes(4096))
+    with serve() as api:
+        eventually(lambda: "is damaged" in api.get("/readyz").text)

@@ -52,6 +52,7 @@ class Service:
         """`stack` is given all that must be closed."""
         self.settings, self.bundle, self.device = settings, connection.bundle, device
         self.metrics, self._database = Metrics(), connection.database
+        self._damage: str | None = None
         self.outdated = asyncio.Event()
         """Set once the gallery has moved to another model, and must be opened again."""
         with connection.writing() as tx:
@@ -98,6 +99,7 @@ class Service:
                 await service.sightings.expire()
             for job, seconds in service._upkeep():
                 stack.callback(asyncio.create_task(_repeat(job, seconds)).cancel)
+            stack.callback(asyncio.create_task(service._check_database()).cancel)
             yield service
 
     def _upkeep(self) -> Iterator[tuple[Callable[[], Awaitable[None]], float]]:
@@ -109,6 +111,15 @@ class Service:
             yield self.sightings.expire, min(_RETENTION_SECONDS, days * 86400)
         if days := self.settings.audit_retention_days:
             yield partial(self.audit.expire, days), min(_RETENTION_SECONDS, days * 86400)
+
+    async def _check_database(self) -> None:
+        steps = self._database.later_checks()
+        try:
+            while await asyncio.to_thread(next, steps, True) is None:
+                pass
+        except StoreError as error:
+            logger.error("%s", error)
+            self._damage = str(error)
 
     async def catch_up(self) -> None:
         """Learn of every write that any replica has acknowledged."""
@@ -123,6 +134,8 @@ class Service:
     async def readiness(self) -> Readiness:
         await self.catch_up()
         await self._store.check_room()
+        if self._damage:
+            raise StoreError(self._damage)
         self.cache.backend.check_ready()
         return self._description()
 

@@ -1,5 +1,6 @@
 """All that differs between SQLite and PostgreSQL. No other module asks which one it has."""
 
+from collections.abc import Iterator
 from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
 from typing import Literal, Protocol
@@ -28,6 +29,9 @@ class Database(Protocol):
 
     def opening(self, db: Connection) -> AbstractContextManager[object]:
         """The transaction in which a sound database is migrated, by one process at a time."""
+
+    def later_checks(self) -> Iterator[None]:
+        """Look for the damage that `opening` had no time for. Each step is one short read."""
 
     def reading_aside(self) -> AbstractContextManager[Connection]:
         """A transaction that only reads, on a connection of its own. Any thread may call it."""

@@ -108,6 +108,10 @@ class Postgres:
             if not db.execute(_LATEST).first():
                 self.change_log.publish(db, Changes())  # Replicas need an entry to start from.
 
+    def later_checks(self) -> Iterator[None]:
+        """The server checks its own pages."""
+        return iter(())
+
     @contextmanager
     def reading_aside(self) -> Iterator[Connection]:
         with self.explaining(), self.engine.connect() as db:

@@ -15,6 +15,7 @@ from trispectra.storage import reserve
 from trispectra.storage.changes import ChangeLog, Changes
 from trispectra.storage.folder import DataFolder
 from trispectra.storage.migrations import is_current
+from trispectra.storage.tables import crops, schema
 from trispectra_models.bundle import Bundle, fingerprint_in, shipped_as
 from trispectra_models.errors import BundleError
 
@@ -26,6 +27,9 @@ _PRAGMAS = (
     "temp_store = MEMORY",  # No personal data goes to the system's temporary folder.
 )
 _CHECKED_BYTES = 512 << 20
+# Taking a file's last byte walks all its pages.
+_SOME_CROPS = """SELECT max(n), max(last) FROM (
+SELECT rowid n, substr(file, -1) last FROM crops WHERE rowid > ? ORDER BY rowid LIMIT 256)"""
 
 
 class Sqlite:
@@ -106,11 +110,23 @@ class Sqlite:
                 if self._beside and not is_current(db):
                     stack.enter_context(self._folder.locked())
                 if not self._beside and self.path.stat().st_size <= _CHECKED_BYTES:
-                    verdict = db.exec_driver_sql("PRAGMA quick_check(1)").scalar_one()
-                    if verdict != "ok":
-                        raise DamageError(" ".join(verdict.split()))
+                    _quick_check(db, "1")
                 yield
             self.scrub(db)
+
+    def later_checks(self) -> Iterator[None]:
+        """An erasure waits for every reader, so the crops, the bulk, are read in steps."""
+        if self.path.stat().st_size <= _CHECKED_BYTES:
+            return
+        for name in sorted(schema.tables.keys() - {crops.name}):
+            with self.reading_aside() as db:
+                _quick_check(db, name)
+            yield
+        after = 0
+        while after is not None:
+            with self.reading_aside() as db:
+                after = db.exec_driver_sql(_SOME_CROPS, (after,)).one()[0]
+            yield
 
     @contextmanager
     def reading_aside(self) -> Iterator[Connection]:
@@ -185,6 +201,12 @@ class _OwnCommits:
             unread = Changes()
         finally:
             self._unread = unread
+
+
+def _quick_check(db: Connection, table_or_limit: str) -> None:
+    verdict = db.exec_driver_sql(f"PRAGMA quick_check({table_or_limit})").scalars().all()[0]
+    if verdict != "ok":
+        raise DamageError(" ".join(verdict.split())[:200])
 
 
 def _find_bundle(folder: DataFolder, made_by: str) -> Bundle:
