@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 from pydantic import TypeAdapter, ValidationError
 
@@ -66,10 +66,11 @@ def from_folder(folder: Path, modality: Modality, part: str | None) -> list[Sour
     parts["all"] = [record for records in parts.values() for record in records]
     sources = {}
     for record in parts[part] if part else parts["gallery"] or parts["train"]:
-        first = next(iter(record.paths.values()))
+        paths = cast("dict[Modality, Path]", record.paths)  # A folder's crops are all on disk.
+        first = next(iter(paths.values()))
         # Where file names tell no camera, a data set lets each name stand for one.
         camera = {} if record.camera == first.stem else {"camera": record.camera}
-        files = {name: [path] for name, path in record.paths.items()}
+        files = {name: [path] for name, path in paths.items()}
         if first.parent.name == record.identity and list(files) == ["rgb"]:
             files = {modality: [first]}
         sources[first] = Source(str(first), files, {"identity": record.identity} | camera)
