@@ -165,9 +165,10 @@ class Store:
                     raise
             with self._connection.database.using_reserve():
                 self._scrub()  # An empty log needs no more room than this commit does.
-                results = self._commit_in_turn(jobs)
-                self._scrub()
-                return results
+                try:
+                    return self._commit_in_turn(jobs)
+                finally:
+                    self._scrub()  # Even a commit that failed has filled the log.
 
     def _commit_in_turn(self, jobs: list[Job]) -> list[Any]:
         try:
@@ -183,7 +184,8 @@ class Store:
             except Exception:
                 logger.exception("A commit could not be followed, so all will be read afresh.")
         if any(job.scrubs for job in jobs):
-            if isinstance(outcome := self._scrub(), DiskFullError):
+            outcome = self._scrub()
+            if self._disk_full or isinstance(outcome, DiskFullError):
                 with self._connection.database.using_reserve():
                     outcome = self._scrub()
             return [outcome if job.scrubs else own for job, own in zip(jobs, results, strict=True)]
