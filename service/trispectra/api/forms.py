@@ -15,9 +15,11 @@ from trispectra.operations.cameras import Cameras
 from trispectra.search.verdict import USUAL_RATE
 from trispectra_models.crops import Box
 from trispectra_models.errors import InputError
+from trispectra_models.images import MAX_PIXELS
 from trispectra_models.modalities import MODALITIES, Modality, Palette, Polarity
 
 TIME = "ISO 8601 with a zone, or epoch seconds."
+_CROP_BYTES, _BOX_BYTES_A_PIXEL = 1 << 19, 8
 
 _Frames = Annotated[list[bytes], Field(default_factory=list)]
 _Boxes = Annotated[
@@ -56,9 +58,20 @@ class CropForm(BaseModel):
             elif values.setdefault(name, value) != value:
                 raise InputError(name, "it was sent twice, with different values")
         try:
-            return cls.model_validate(values)
+            form = cls.model_validate(values)
         except ValidationError as error:
             raise input_error(error.errors()) from None
+        request.scope["lease"].take(form._decoded_bytes())
+        return form
+
+    def _decoded_bytes(self) -> int:
+        """Each frame is kept at the model's size, and a box also as a lossless file."""
+        total = 0.0
+        for modality in MODALITIES:
+            boxes = getattr(self, f"{modality}_box")
+            area = min(max((box[2] * box[3] for box in boxes), default=0), MAX_PIXELS)
+            total += len(getattr(self, modality)) * (_CROP_BYTES + _BOX_BYTES_A_PIXEL * area)
+        return round(total)
 
     def upload(self, cameras: Cameras, camera: str | None) -> Upload:
         frames: dict[Modality, list[tuple[bytes, Box | None]]] = {}

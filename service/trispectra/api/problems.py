@@ -53,6 +53,8 @@ def input_error(faults: Iterable[Mapping[str, Any]], *, skip: int = 0) -> InputE
 
 
 def as_problem(error: Exception) -> Response:
+    if isinstance(error, MemoryError):
+        return problem(503, "overloaded", "the service is short of memory; try again")
     if isinstance(error, RequestValidationError):
         error = input_error(error.errors(), skip=1)
     if isinstance(error, HTTPException):

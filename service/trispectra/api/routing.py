@@ -36,6 +36,10 @@ class Call(Request):
         caller: Caller = self.scope["caller"]
         return caller
 
+    def needs_memory(self, size: int) -> None:
+        """Sheds the request unless its key's share has room for this many bytes more."""
+        self.scope["lease"].take(size)
+
     async def body(self) -> bytes:
         """FastAPI reads JSON bodies through this, and they are all small."""
         if not hasattr(self, "_body"):
@@ -89,9 +93,11 @@ def _decoded(segment: str) -> str:
 
 
 async def _paging(
+    call: Call,
     limit: Annotated[int, Query(ge=1, le=limits.PAGE)] = 100,
     cursor: Annotated[str | None, Query(description="The `next` of the page before.")] = None,
 ) -> Paging:
+    call.needs_memory(limit * limits.ITEM_BYTES)
     return Paging(limit, cursor)
 
 

@@ -6,11 +6,13 @@ import logging
 import signal
 import socket
 from collections.abc import Awaitable, Callable
+from functools import partial
 from types import FrameType
 
 import uvicorn
 
 from trispectra.api.app import create_app
+from trispectra.api.connections import WatchedConnection, most_connections
 from trispectra.operations.service import Service
 from trispectra.process.logs import configure_logging
 from trispectra.process.settings import Settings
@@ -78,6 +80,7 @@ def http_server(service: Service) -> uvicorn.Server:
     # uvicorn's access log shows paths, which hold names. The gate writes one that does not.
     config = uvicorn.Config(
         create_app(service),
+        http=partial(WatchedConnection, {}, most_connections()),  # type: ignore[arg-type]
         log_config=None,
         access_log=False,
         lifespan="off",

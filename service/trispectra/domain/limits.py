@@ -13,6 +13,8 @@ NAME_LENGTH = 200
 SHORTEST_ADMIN_KEY = 12
 K = 1000
 PAGE = 1000
+ITEM_BYTES = 4 * TEXT_BYTES
+"""The memory allowed for one item of a list: as stored, parsed, written out and sent."""
 SIGHTINGS_SHOWN = 5
 """For each match."""
 UPLOAD_SECONDS = 60

@@ -1,9 +1,13 @@
 """A request's files to a sighting's crops, leaving out those that show nothing."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass, field
 
 from trispectra.domain import limits
+from trispectra.domain.errors import OverloadedError
 from trispectra.domain.records import CropWarning, Skipped
+from trispectra.inference.pixel_budget import PixelBudget
 from trispectra_models.bundle import Manifest
 from trispectra_models.crops import Box, Sensor, cut_crop, read_crop
 from trispectra_models.errors import InputError, UnusableCropError
@@ -29,10 +33,26 @@ class Decoded:
     warnings: list[CropWarning] = field(default_factory=list)
 
 
-def decode(upload: Upload, manifest: Manifest) -> Decoded:
+def decode(upload: Upload, manifest: Manifest, budget: PixelBudget | None = None) -> Decoded:
     if not upload.frames:
         raise InputError("rgb, ni, ti", "send a crop in at least one of these", code="no_crop")
-    _check_pixels(upload)
+    largest = _check_pixels(upload)
+    with budget.holding(largest) if budget else nullcontext(), shedding():
+        return _decode(upload, manifest)
+
+
+@contextmanager
+def shedding() -> Iterator[None]:
+    """A lack of memory is no fault of the image, though its decoder reports it as one."""
+    try:
+        yield
+    except (MemoryError, InputError) as error:
+        if isinstance(error, MemoryError) or isinstance(error.__context__, MemoryError):
+            raise OverloadedError("the service is short of memory; try again") from None
+        raise
+
+
+def _decode(upload: Upload, manifest: Manifest) -> Decoded:
     decoded = Decoded()
     for modality, frames in upload.frames.items():
         for number, (data, box) in enumerate(frames):
@@ -57,13 +77,14 @@ def decode(upload: Upload, manifest: Manifest) -> Decoded:
     return decoded
 
 
-def _check_pixels(upload: Upload) -> None:
-    """Add up the headers before anything is decoded. A lone frame has a limit of its own."""
+def _check_pixels(upload: Upload) -> int:
+    """Add up the headers before anything is decoded. Gives the pixels of the largest frame."""
     files = [(name, data) for name, frames in upload.frames.items() for data, _ in frames]
-    total = 0
-    for modality, data in files if len(files) > 1 else ():
+    total = largest = 0
+    for modality, data in files:
         width, height = open_image(data, modality).size
-        total += width * height
+        total, largest = total + width * height, max(largest, width * height)
         if total > limits.REQUEST_PIXELS:
             cause = f"the request's images are over {limits.REQUEST_PIXELS:,} pixels in all"
             raise InputError(modality, cause, code="too_large")
+    return largest

@@ -8,13 +8,16 @@ from threading import Semaphore
 import numpy as np
 from PIL import Image
 
-from trispectra.inference.decoding import Decoded, Upload, decode
+from trispectra.domain.errors import OverloadedError
+from trispectra.inference.decoding import Decoded, Upload, decode, shedding
 from trispectra.inference.describing import describe
+from trispectra.inference.pixel_budget import PixelBudget
 from trispectra.process.batcher import Batcher
 from trispectra.process.metrics import Metrics
 from trispectra_models.crops import Sensor, read_crop
 from trispectra_models.embedder import Descriptor, Embedder
 from trispectra_models.errors import InputError
+from trispectra_models.images import open_image
 from trispectra_models.modalities import Modality
 
 
@@ -24,6 +27,7 @@ class Pipeline:
     ) -> None:
         self._embedder = embedder
         self._turns = Semaphore(workers)
+        self._pixels = PixelBudget()
         self._decoding, self._embedding = map(metrics.stage.labels, ("decode", "model"))
         self._batches = Batcher("embed", self._describe, metrics, most=batch, workers=decoders)
         self._drawing = ThreadPoolExecutor(decoders, "draw")
@@ -37,8 +41,10 @@ class Pipeline:
         """A JPEG of a file as the model reads it, so thermal is white-hot whatever was sent."""
 
         def draw() -> bytes:
-            jpeg = io.BytesIO()
-            Image.fromarray(read_crop(file, modality, size, sensor)).save(jpeg, "JPEG", quality=88)
+            jpeg, (width, height) = io.BytesIO(), open_image(file, modality).size
+            with self._pixels.holding(width * height), shedding():
+                pixels = read_crop(file, modality, size, sensor)
+                Image.fromarray(pixels).save(jpeg, "JPEG", quality=88)
             return jpeg.getvalue()
 
         return await asyncio.wrap_future(self._drawing.submit(draw))
@@ -47,15 +53,15 @@ class Pipeline:
         self._drawing.shutdown()
         self._batches.close()
 
-    def _describe(self, uploads: list[Upload]) -> list[tuple[Descriptor, Decoded] | InputError]:
+    def _describe(self, uploads: list[Upload]) -> list[tuple[Descriptor, Decoded] | Exception]:
         """One thread does both, while the crops are in its cache. On a GPU, threads take turns."""
-        outcomes: dict[int, tuple[Descriptor, Decoded] | InputError] = {}
+        outcomes: dict[int, tuple[Descriptor, Decoded] | Exception] = {}
         decoded: dict[int, Decoded] = {}
         with self._decoding.time():
             for number, upload in enumerate(uploads):
                 try:
-                    decoded[number] = decode(upload, self._embedder.bundle.manifest)
-                except InputError as error:
+                    decoded[number] = decode(upload, self._embedder.bundle.manifest, self._pixels)
+                except (InputError, OverloadedError) as error:
                     outcomes[number] = error
         if decoded:
             with self._turns, self._embedding.time():

@@ -1,7 +1,8 @@
 """What can be done with sightings."""
 
+import asyncio
 import logging
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from trispectra.access.callers import Caller
@@ -38,6 +39,8 @@ class Sightings:
     _store: Store
     _pipeline: Pipeline
     _settings: Settings
+    _thumbnails: asyncio.Semaphore = field(default_factory=lambda: asyncio.Semaphore(4))
+    """A stored crop may be as large as any upload, and no request has paid for its memory."""
 
     async def enrol(
         self, caller: Caller, upload: Upload, labels: Labels, receipt: Receipt | None = None
@@ -58,10 +61,11 @@ class Sightings:
         return await self._store.read_and_audit(caller, sightings.page, identity, within, paging)
 
     async def thumbnail(self, caller: Caller, sighting_id: int, modality: Modality | None) -> bytes:
-        file, shown, sensor = await self._store.read_and_audit(
-            caller, sightings.first_crop, sighting_id, modality
-        )
-        return await self._pipeline.picture(file, shown, _THUMBNAIL_SIZE, sensor)
+        async with self._thumbnails:
+            file, shown, sensor = await self._store.read_and_audit(
+                caller, sightings.first_crop, sighting_id, modality
+            )
+            return await self._pipeline.picture(file, shown, _THUMBNAIL_SIZE, sensor)
 
     async def move(self, caller: Caller, sighting_id: int, identity: str) -> Sighting:
         """It scrubs, because an identity that is left empty loses its name."""

@@ -82,7 +82,8 @@ class Batcher(Generic[Item, Result]):
             if entry is None:
                 self._queue.put(None)  # For the other workers, and for this one's next round.
                 break
-            batch.append(entry)
+            if not entry[1].cancelled():
+                batch.append(entry)
         return batch
 
     def _try(self, items: list[Item]) -> Sequence[Result | Exception]:

@@ -4,6 +4,8 @@ from fastapi.responses import StreamingResponse
 
 from trispectra.api.multipart import BODY_ERRORS
 from trispectra.api.routing import Call, Filtered, NameInPath, Paged, keyed_router, needs
+from trispectra.domain import limits
+from trispectra.domain.paging import Paging
 from trispectra.schemas import Identity, IdentitySummary, MergeTarget, NamedIdentity, Page, Sighting
 
 router = keyed_router("Identities")
@@ -31,6 +33,7 @@ async def timeline(
 )
 async def export(call: Call, identity: NameInPath) -> StreamingResponse:
     """Download all that is held on an identity: sightings, crops, descriptors and audit entries."""
+    call.needs_memory(3 * limits.BODY_BYTES)  # One sighting at a time: read, packed and sent.
     chunks = await call.service.identities.export(call.caller, identity)
     headers = {"Content-Disposition": 'attachment; filename="identity.zip"'}
     return StreamingResponse(chunks, headers=headers, media_type="application/zip")
@@ -47,6 +50,7 @@ async def merge(call: Call, identity: NameInPath, target: MergeTarget) -> Identi
 @router.get("/identities/{identity:path}", openapi_extra=needs("search", errors=[404]))
 async def get_identity(call: Call, identity: NameInPath) -> Identity:
     """Read one identity."""
+    call.needs_memory(Paging().limit * limits.ITEM_BYTES)
     return await call.service.identities.get(call.caller, identity)
 
 

@@ -7,6 +7,7 @@ from pydantic import TypeAdapter
 
 from trispectra.api.forms import EmbedForm, QueryForm, VerifyForm
 from trispectra.api.routing import Call, keyed_router, needs
+from trispectra.domain import limits
 from trispectra.domain.filters import Filter
 from trispectra.operations.searches import SearchResult
 from trispectra.schemas import Answer, Embedding, Verification
@@ -90,5 +91,6 @@ async def embed(call: Call) -> Embedding:
 async def preview(call: Call) -> Response:
     """See one whole file as the model would read it, such as a 16-bit TIFF. Nothing is stored."""
     form, service = await EmbedForm.read(call), call.service
+    call.needs_memory(limits.CROP_BYTES)  # The reply is as large as the frame.
     jpeg = await service.searches.preview(form.upload(service.cameras, form.source_camera))
     return Response(jpeg, media_type="image/jpeg")
