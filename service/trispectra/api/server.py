@@ -3,10 +3,12 @@
 import asyncio
 import gc
 import logging
+import os
 import signal
 import socket
 from collections.abc import Awaitable, Callable
 from functools import partial
+from threading import Timer
 from types import FrameType
 
 import uvicorn
@@ -20,7 +22,7 @@ from trispectra_models.errors import SetupError
 
 logger = logging.getLogger(__name__)
 
-_DRAIN_SECONDS = 25
+_DRAIN_SECONDS, _CLOSE_SECONDS = 21, 3
 
 
 Prepare = Callable[[Service, str], Awaitable[None]]
@@ -69,6 +71,11 @@ async def _run(settings: Settings, listener: socket.socket, prepare: Prepare | N
         outdated.add_done_callback(lambda _: setattr(server, "should_exit", True))
         await server.serve([listener.dup()])
         outdated.cancel()
+        if signalled:
+            # A frozen database would hold up closing for ever. All that was answered is durable.
+            deadline = Timer(_CLOSE_SECONDS, os._exit, [0])
+            deadline.daemon = True
+            deadline.start()
     if signalled or not service.outdated.is_set():
         return False
     signal.signal(signal.SIGINT, signal.default_int_handler)

@@ -2,7 +2,7 @@
 
 import asyncio
 import logging
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from typing import Any, Concatenate, NamedTuple, ParamSpec, TypeVar
 
 from sqlalchemy import Connection
@@ -15,6 +15,7 @@ from trispectra.gallery.connection import GalleryConnection
 from trispectra.operations.cache import GalleryCache
 from trispectra.process.batcher import Batcher
 from trispectra.process.metrics import Metrics
+from trispectra.process.patience import WORK_SECONDS, within
 from trispectra.search.upkeep import keep_fitted
 from trispectra.storage import properties
 from trispectra.storage.changes import Changes
@@ -68,7 +69,8 @@ class Store:
         **kwargs: Arguments.kwargs,
     ) -> Result:
         """Run a long read where it holds up no commit."""
-        result: Result = await self._reads.run(lambda db: operation(db, *args, **kwargs))
+        done = self._reads.run(lambda db: operation(db, *args, **kwargs))
+        result: Result = await self._patiently(done)
         return result
 
     async def read_and_audit(
@@ -80,7 +82,7 @@ class Store:
     ) -> Result:
         """Run an operation that changes nothing but the audit log."""
         job = Job(caller, lambda tx: operation(tx, *args, **kwargs))
-        result: Result = await self._commits.run(job)
+        result: Result = await self._submit(job)
         return result
 
     async def write(
@@ -91,7 +93,7 @@ class Store:
         **kwargs: Arguments.kwargs,
     ) -> Result:
         job = Job(caller, lambda tx: operation(tx, *args, **kwargs), writes=True)
-        result: Result = await self._commits.run(job)
+        result: Result = await self._submit(job)
         return result
 
     async def write_urgently(
@@ -103,7 +105,7 @@ class Store:
     ) -> Result:
         """Like `write`, even on a full disk."""
         job = Job(caller, lambda tx: operation(tx, *args, **kwargs), writes=True, urgent=True)
-        result: Result = await self._commits.run(job)
+        result: Result = await self._submit(job)
         return result
 
     async def write_and_scrub(
@@ -118,18 +120,14 @@ class Store:
             return await self.write_urgently(caller, operation, *args, **kwargs)
         finally:
             # Also when nothing was found: this may be the retry of an erasure that got no further.
-            while not await self._commits.run(Job(Caller(), _nothing, scrubs=True, urgent=True)):
+            while not await self._submit(Job(Caller(), _nothing, scrubs=True, urgent=True)):
                 await asyncio.sleep(_BACKUP_POLL_SECONDS)
             await asyncio.wrap_future(self._cache.backend.applied())
 
     async def catch_up(self, *, surely: bool = False) -> None:
         """`surely` also looks for what a command beside a SQLite service has committed."""
         if surely or self._log.may_be_behind:
-            try:
-                async with asyncio.timeout(_PATIENCE_SECONDS):
-                    await self.read_and_audit(Caller(), _nothing)
-            except TimeoutError:
-                raise StoreError("the database is not answering") from None
+            await within(_PATIENCE_SECONDS, self._commits.run(Job(Caller(), _nothing)))
 
     async def check_room(self) -> None:
         """Once a commit has found the disk full, raises until a trial write succeeds."""
@@ -150,6 +148,13 @@ class Store:
             await self.read_and_audit(Caller(), lambda tx: self._cache.follow(tx.db, None))
             await asyncio.wrap_future(backend.applied())
             logger.info("The index has been read afresh.")
+
+    async def _submit(self, job: Job) -> Any:
+        return await self._patiently(self._commits.run(job))
+
+    def _patiently(self, work: Awaitable[Any]) -> Awaitable[Any]:
+        """Only a shared database is a server, which may freeze."""
+        return within(WORK_SECONDS, work) if self._log.may_be_behind else work
 
     def _read(self, operations: list[Callable[[Connection], Any]]) -> list[Any]:
         with self._connection.database.reading_aside() as db:

@@ -15,6 +15,7 @@ from sqlalchemy.sql.util import ClauseAdapter
 from trispectra.domain.limits import SIGHTINGS_SHOWN
 from trispectra.process.batcher import Batcher
 from trispectra.process.metrics import Metrics
+from trispectra.process.patience import WORK_SECONDS, within
 from trispectra.search.candidates import Found, Search, Want, cut
 from trispectra.search.headcount import EXACT_ROWS, Headcount
 from trispectra.search.pgvector.vector_tables import table_name
@@ -135,7 +136,7 @@ class PgvectorBackend:
         }
 
     async def search(self, search: Search) -> Ranking:
-        return await self._jobs.run(search)
+        return await within(WORK_SECONDS, self._jobs.run(search))
 
     def applied(self) -> Future[Any]:
         done: Future[None] = Future()
