@@ -43,6 +43,7 @@ from trispectra_models.scorer import Scorer
 logger = logging.getLogger(__name__)
 
 _RETENTION_SECONDS, _FOLLOW_SECONDS, _AUDIT_SECONDS = 60, 1, 5
+_VACUUM_SECONDS = 600
 
 
 class Service:
@@ -106,6 +107,7 @@ class Service:
         """Each job that is repeated while the service runs, and the seconds between."""
         yield self._follow, _FOLLOW_SECONDS
         yield self._store.mend_index, _FOLLOW_SECONDS
+        yield partial(asyncio.to_thread, self._database.vacuum), _VACUUM_SECONDS
         yield self.audit.index, _AUDIT_SECONDS
         if days := self.settings.retention_days:
             yield self.sightings.expire, min(_RETENTION_SECONDS, days * 86400)
@@ -170,6 +172,8 @@ def _open_backend(
         with connection.writing() as tx:
             if not connection.database.has_vector_tables(tx.db):
                 vector_tables.create(tx.db, connection.scorer())
+            if vector_tables.check_version(tx.db) < (0, 8, 4):
+                logger.warning("Before 0.8.4, a vacuum can damage pgvector's graphs; upgrade it.")
         return PgvectorBackend(connection.database, metrics)
     index = LocalIndex(
         Scorer(connection.bundle),

@@ -33,9 +33,10 @@ _CONNECTIONS = 4
 _ROWS_PER_IDENTITY, _MOST_FETCHED = 12, 4000
 _SCORED_DIRECTLY = 5000
 """A filter that passes fewer rows than this is quicker without the graph."""
-_SESSION = """SET hnsw.iterative_scan = relaxed_order; SET hnsw.ef_search = 150;
-SET hnsw.max_scan_tuples = 100000; SET hnsw.scan_mem_multiplier = 8;
-SET plan_cache_mode = force_custom_plan; SET jit = off"""
+# For each transaction, since a pooler gives the next one to another session.
+_TUNING = """SET LOCAL hnsw.iterative_scan = relaxed_order; SET LOCAL hnsw.ef_search = 150;
+SET LOCAL hnsw.max_scan_tuples = 100000; SET LOCAL hnsw.scan_mem_multiplier = 8;
+SET LOCAL plan_cache_mode = force_custom_plan; SET LOCAL jit = off"""
 
 
 class _Table(NamedTuple):
@@ -162,11 +163,9 @@ class PgvectorBackend:
     def _rank(self, searches: list[Search]) -> list[Ranking]:
         if not hasattr(self._thread, "db"):
             connection = self._stack.enter_context(self._database.engine.connect())
-            self._thread.db = connection.execution_options(isolation_level="AUTOCOMMIT")
+            self._thread.db = connection.execution_options(isolation_level="READ COMMITTED")
         db: Connection = self._thread.db
         with db.begin():
-            if not db.info.get("tuned"):
-                db.exec_driver_sql(_SESSION)
-                db.info["tuned"] = True
+            db.exec_driver_sql(_TUNING)
             tables = {each: _Table(db, each, self._headcounts[each]) for each in self._sets}
             return rank(self._scorer, tables, searches)

@@ -4,6 +4,7 @@ Once any replica has made the tables, every writer keeps them up within its own 
 Erased sightings leave them by the foreign key.
 """
 
+import re
 from collections.abc import Sequence
 from typing import Any
 
@@ -20,6 +21,7 @@ from trispectra_models.layout import Floats
 from trispectra_models.modalities import MODALITY_SETS, ModalitySet, parse_set, set_name
 from trispectra_models.scorer import Scorer
 
+_OLDEST = 0, 8
 _WIDEST = 4000
 """HNSW takes no more dimensions. A wider table is scanned."""
 
@@ -36,6 +38,7 @@ def create(db: Connection, scorer: Scorer) -> None:
             "TRISPECTRA_INDEX: install pgvector 0.8 or later on the database's server, and have a "
             "superuser run `CREATE EXTENSION vector` in this database"
         ) from None
+    check_version(db)
     for modalities in MODALITY_SETS:
         size = scorer.layout.size(modalities) or 1
         # Out of line, each distance would cost a second lookup.
@@ -43,9 +46,21 @@ def create(db: Connection, scorer: Scorer) -> None:
         db.exec_driver_sql(
             f"CREATE TABLE {table_name(modalities)} ("
             "id bigint PRIMARY KEY REFERENCES sightings ON DELETE CASCADE, "
-            f"vector halfvec({size}) STORAGE {storage} NOT NULL)"
+            f"vector halfvec({size}) NOT NULL); "
+            f"ALTER TABLE {table_name(modalities)} ALTER vector SET STORAGE {storage}"
         )
         _refill(db, scorer, modalities)
+
+
+def check_version(db: Connection) -> tuple[int, ...]:
+    found = db.scalar(text("SELECT extversion FROM pg_extension WHERE extname = 'vector'"))
+    version = tuple(map(int, re.findall(r"\d+", found)))
+    if version < _OLDEST:
+        raise SetupError(
+            f"TRISPECTRA_INDEX: the database has pgvector {found}, and Trispectra needs 0.8 or "
+            "later; install that, and run `ALTER EXTENSION vector UPDATE`"
+        )
+    return version
 
 
 def drop(db: Connection) -> None:

@@ -48,6 +48,9 @@ class Database(Protocol):
     def scrub(self, db: Connection) -> bool:
         """Drop what the database's log holds of erased rows. False means try again later."""
 
+    def vacuum(self) -> None:
+        """Drop the row versions that erasures left and `scrub` could not. It may take long."""
+
     def has_vector_tables(self, db: Connection) -> bool:
         """Whether pgvector holds a copy of the descriptors, which every writer must keep up."""
 

@@ -42,8 +42,14 @@ _DEFAULTS = {
     "target_session_attrs": "read-write",
 }
 _MIGRATION_LOCK = 0x7472697370656374
+_OLDEST_SERVER = 15
 _CHANGES_KEPT = 100_000
 _SINCE = select(changes).where(changes.c.number >= bindparam("number")).order_by(changes.c.number)
+_HOLDING_DEAD_ROWS = text(
+    "SELECT relid::regclass::text FROM pg_stat_user_tables "
+    "WHERE n_dead_tup > 0 AND pg_table_is_visible(relid) AND relname ~ "
+    "'^(seals|identities|sightings|crops|receipts|next_descriptors|vectors_[a-z_]+)$'"
+)
 _LATEST = select(changes).order_by(changes.c.number.desc()).limit(1)
 
 
@@ -69,7 +75,7 @@ class Postgres:
             ) from None
         self.engine = create_engine(
             "postgresql+psycopg://",
-            creator=lambda: psycopg.connect(**options),
+            creator=lambda: _connect(options),
             poolclass=NullPool,
             hide_parameters=True,
             isolation_level="REPEATABLE READ",
@@ -94,7 +100,12 @@ class Postgres:
             if isinstance(original, psycopg.errors.DiskFull):
                 raise DiskFullError("the database's") from None
             lost = isinstance(error, DBAPIError) and error.connection_invalidated
-            if lost or isinstance(original, psycopg.OperationalError):
+            # Classes 08 and 57P are failures of the connection. The server itself reports the rest.
+            state = getattr(original, "sqlstate", None) or "08"
+            away = isinstance(original, psycopg.OperationalError) and state.startswith(
+                ("08", "57P")
+            )
+            if lost or away:
                 raise DatabaseAwayError(f"cannot reach the database: {cause}") from None
             raise StoreError(f"cannot use the database: {cause}") from None
 
@@ -138,6 +149,13 @@ class Postgres:
         """The server's log is beyond a client's reach; docs/scaling.md says what follows."""
         return True
 
+    def vacuum(self) -> None:
+        """Autovacuum would wait until a fifth of a table was dead, which may be never."""
+        with self.explaining(), self.engine.connect() as db:
+            db.execution_options(isolation_level="AUTOCOMMIT")
+            for name in db.scalars(_HOLDING_DEAD_ROWS).all():
+                db.exec_driver_sql(f"VACUUM (SKIP_LOCKED, INDEX_CLEANUP ON, TRUNCATE OFF) {name}")
+
     def has_vector_tables(self, db: Connection) -> bool:
         return db.scalar(text("SELECT to_regclass('vectors_rgb')")) is not None
 
@@ -160,6 +178,22 @@ class Postgres:
 
     def keep_bundle(self, bundle: Bundle) -> Bundle:
         return bundle
+
+
+def _connect(options: dict[str, Any]) -> psycopg.Connection[Any]:
+    connection = psycopg.connect(**options)
+    if (major := connection.info.server_version // 10_000) < _OLDEST_SERVER:
+        connection.close()
+        raise SetupError(
+            f"TRISPECTRA_DATABASE_URL: the server is PostgreSQL {major}, "
+            f"and Trispectra needs {_OLDEST_SERVER} or later"
+        )
+    # A pooler makes up the process id that it announces, and may lose prepared statements.
+    served_by = connection.execute("SELECT pg_backend_pid()").fetchone()
+    connection.commit()
+    if served_by != (connection.info.backend_pid,):
+        connection.prepare_threshold = None
+    return connection
 
 
 class _ChangeTable:

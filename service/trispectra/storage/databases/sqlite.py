@@ -153,6 +153,9 @@ class Sqlite:
         busy, *_ = _driver(db).execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()
         return not busy
 
+    def vacuum(self) -> None:
+        """`scrub` has left none."""
+
     def has_vector_tables(self, db: Connection) -> bool:
         return False
 
