@@ -151,14 +151,14 @@ def test_half_sent_headers_give_way_to_new_connections(serve, monkeypatch):
 
 
 def test_idle_connections_and_unread_replies_time_out(serve, monkeypatch):
+    monkeypatch.setattr("trispectra.api.connections._PATIENCE_SECONDS", 600)  # For `api`'s own.
     with serve() as api, ExitStack() as stack:
         for _ in range(2):
             api.enrol("v", {"rgb": crops(0)["rgb"] + bytes(8 << 20)})
-        monkeypatch.setattr("trispectra.api.connections._PATIENCE_SECONDS", 0.2)
+        monkeypatch.setattr("trispectra.api.connections._PATIENCE_SECONDS", 0.5)
         assert is_closed(connect(stack, api, b"GET /healthz HTTP/1.1\r\nHo"))
         client = connect(stack, api, head("GET /identities/v/export", KEY))
         assert client.recv(12) == b"HTTP/1.1 200"
-        monkeypatch.undo()
         eventually(lambda: in_flight(api) == 0)
 
 

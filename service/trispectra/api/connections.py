@@ -72,7 +72,7 @@ class WatchedConnection(HttpToolsProtocol):
     def on_response_complete(self) -> None:
         if not (self.pipeline or self.transport.is_closing()):
             self._idle[self] = None
-        super().on_response_complete()  # type: ignore[no-untyped-call]
+        super().on_response_complete()
 
     def _look(self, before: tuple[int, int, bool]) -> None:
         unread, idle = self.transport.get_write_buffer_size(), self in self._idle
