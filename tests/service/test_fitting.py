@@ -284,6 +284,7 @@ def test_a_gallery_of_the_first_schema_opens_whole(serve, data, tmp_path, device
     with closing(sqlite3.connect(folder.database)) as old, old:
         old.execute("ATTACH ? AS new", [str(data / "gallery.db")])
         for table in ("facts", "seals", "identities", "sightings", "crops", "audit"):
-            old.execute(f"INSERT INTO main.{table} SELECT * FROM new.{table}")
+            columns = ", ".join(each[1] for each in old.execute(f"PRAGMA main.table_info({table})"))
+            old.execute(f"INSERT INTO main.{table} SELECT {columns} FROM new.{table}")
     with in_thread(folder.path, device=device) as api:
         assert (api.ask(crops(2, view=1)), api.pages("/gallery")) == before
