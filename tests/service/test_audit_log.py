@@ -6,6 +6,7 @@ import random
 import time
 
 import pytest
+from sqlalchemy import event as sql_event
 from sqlalchemy import func, select
 
 from tests.serving import bearer, eventually
@@ -83,3 +84,21 @@ def test_the_export_names_the_key_and_guards_a_hidden_formula(api):
         ("desk", "' =1+1"),
         ("admin key", ""),
     ]
+
+
+def test_each_filter_is_served_by_an_index(data):
+    def plan(wanted, identities=frozenset()):
+        steps = []
+
+        def explain(_db, cursor, statement, parameters, *_):
+            steps.extend(cursor.connection.execute(f"EXPLAIN QUERY PLAN {statement}", parameters))
+
+        with gallery.database.reading_aside() as db:
+            sql_event.listen(db, "before_cursor_execute", explain)
+            audit.read_chunk(db, audit.AuditFilter(**wanted), identities, 1000)
+        return str(steps)
+
+    with GalleryConnection.open(Settings(data=data), create=True) as gallery:
+        for name, value in {"action": "erase", "key_id": 1, "operator": "a", "case": "b"}.items():
+            assert f"INDEX audit_by_{name}" in plan({name: value})
+        assert "audit_identities USING PRIMARY KEY" in plan({"action": "search"}, {1})

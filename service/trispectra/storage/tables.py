@@ -193,9 +193,10 @@ audit = Table(
     Column("subject_id", ID),
     Column("indexed", Integer, nullable=False, server_default="0"),
     _partial("audit_pending", ["id"], "indexed = 0"),
+    _partial("audit_by_action", ["action", "id"], "indexed = 1"),
     *(
         _partial(f"audit_by_{name}", [name, "id"], f"indexed = 1 AND {name} IS NOT NULL")
-        for name in ("action", "key_id", "operator", "case_reference")
+        for name in ("key_id", "operator", "case_reference")
     ),
 )
 

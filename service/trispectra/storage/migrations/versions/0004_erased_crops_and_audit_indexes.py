@@ -18,7 +18,8 @@ def upgrade() -> None:
 
     op.add_column("audit", Column("indexed", Integer, nullable=False, server_default="0"))
     _index("audit_pending", ["id"], "indexed = 0")
-    for name in ("action", "key_id", "operator", "case_reference"):
+    _index("audit_by_action", ["action", "id"], "indexed = 1")
+    for name in ("key_id", "operator", "case_reference"):
         _index(f"audit_by_{name}", [name, "id"], f"indexed = 1 AND {name} IS NOT NULL")
     op.create_table(
         "audit_identities",
