@@ -23,7 +23,7 @@ _FOR_PROJECTIONS, _FOR_PERSON_CHECK = 2500, 1200
 """How many real crops of each modality are looked at, and how many simulated ones."""
 _CHUNK = 64
 _PEOPLE_MISSED = 0.002
-_HARD_TO_SEE = AugmentSettings(zoom=0.15, shift=0.15, tone=0.5, night=0.25, blur=0.25, erase=0.2)
+_HARD_TO_SEE = AugmentSettings(zoom=0.15, shift=0.15, tone=0.7, night=0.45, blur=0.5, erase=0.15)
 
 
 class Features(NamedTuple):
