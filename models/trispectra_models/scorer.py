@@ -66,7 +66,7 @@ class Scorer:
 
     def stamp(self, camera: str | None) -> int:
         """Changes whenever one camera's vectors alone would."""
-        return self.cameras[camera].stamp if camera in self.cameras else 0
+        return self.cameras[camera].stamp if camera and camera in self.cameras else 0
 
     def recentred_since(self, before: "Scorer") -> list[str]:
         known = sorted({*self.cameras, *before.cameras})
@@ -95,7 +95,7 @@ class Scorer:
 
     def _centre(self, name: str, camera: str | None) -> Floats:
         """A camera's own mean, as far as it differs from the gallery's by more than chance."""
-        if camera not in self.cameras or name not in self.cameras[camera].means:
+        if not camera or camera not in self.cameras or name not in self.cameras[camera].means:
             return self._centres[name]
         if (name, camera) not in self._camera_centres:
             mean = self.cameras[camera].means[name]
