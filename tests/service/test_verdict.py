@@ -72,7 +72,7 @@ def test_the_chance_is_honest_and_the_verdict_nearly_as_strong_as_hindsight(bund
 
 
 @pytest.mark.parametrize("bundle", [EXPORTED, IMPORTED], ids=["exported", "imported"])
-@pytest.mark.parametrize(("count", "shift"), list(product([1, 3, 8], [0, 0.7])))
+@pytest.mark.parametrize(("count", "shift"), list(product([1, 3, 8], [0, 0.7, 1.3])))
 def test_a_gallery_too_small_to_centre_keeps_strangers_out(bundle, count, shift):
     (_, chances), _ = outcomes(bundle, count, each=2, shift=shift)
     assert np.mean(chances <= 0.01) <= 0.02
@@ -80,7 +80,7 @@ def test_a_gallery_too_small_to_centre_keeps_strangers_out(bundle, count, shift)
 
 def test_a_gallery_too_small_to_centre_still_matches():
     _, (_, chances) = outcomes(EXPORTED, 5)
-    assert np.mean(chances <= 0.01) >= 0.8
+    assert np.mean(chances <= 0.01) >= 0.6
 
 
 def test_a_million_identities_still_let_an_ordinary_second_view_match():

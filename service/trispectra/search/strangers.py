@@ -22,7 +22,7 @@ _SAME_CROP = float(fisher(0.99))
 _FALSE_DISCOVERIES = 0.02
 """Of the pairs that are taken for one person, the share that may really be strangers."""
 _FEWEST_SCORES, _FEWEST_ABOVE = 20, 5
-_SKEW = 0.1
+_SKEW = 0.15
 _SCALE_WEIGHT, _SKEW_WEIGHT = 15, 40
 """How many identities the prior is worth."""
 
@@ -45,10 +45,10 @@ class Prior(NamedTuple):
         if centred:
             ceiling = max(pair.same, pair.stranger + 3 * pair.spread)
             return cls(0, pair.spread, _SCALE_WEIGHT, float(fisher(ceiling)))
-        # The site may add much to every cosine, so strangers are assumed to score high.
-        mean = (pair.stranger + pair.same) / 2
+        # The site may add much to every cosine, so strangers are assumed to score as high as
+        # one person did at export.
         spread = pair.spread / max(1 - pair.stranger**2, 0.01)
-        return cls(float(fisher(mean)), spread, _SCALE_WEIGHT, _SAME_CROP)
+        return cls(float(fisher(pair.same)), spread, _SCALE_WEIGHT, _SAME_CROP)
 
 
 class Estimate(NamedTuple):
@@ -123,7 +123,7 @@ def fit_strangers(
     best = np.where(own, -np.inf, fisher(np.maximum.reduceat(cosines[:, by_owner], starts, 1)))
     with_cohort = np.where(own[:, owners[members]], -np.inf, fisher(cosines[:, members]))
     # Duplicates never reach the lower half, so it gives a spread that they cannot inflate.
-    ceiling = prior.ceiling or 4 * _lower_spread(with_cohort, prior)
+    ceiling = max(prior.ceiling or 0, 5 * _lower_spread(with_cohort, prior))
     unfitted = Curve(0, prior.spread * (1 + 1 / len(counts)) ** 0.5, _SKEW)
     estimate = Estimate(unfitted, prior.spread, ceiling)
     strangers = Strangers.of(estimate, Sample(vectors[members], owners[members]))
@@ -150,7 +150,8 @@ def _fit_curve(scores: Reals, alike: Mask, askers: Numbers, prior: Curve, weight
         rarest = min(max(rarest, _FEWEST_ABOVE / len(kept)), 0.1)
         seen = Curve.fit(kept, rarest, lost, prior, _SKEW_WEIGHT / identities)
         scale = seen.scale * (prior.scale / seen.scale) ** (weight / (weight + identities))
-        return Curve(max(seen.location, 0), scale, seen.skew)
+        # Domain shift only ever makes people harder to tell apart, so the prior never narrows it.
+        return Curve(max(seen.location, 0), max(scale, seen.scale), seen.skew)
 
     kept = scores[~_one_person(alike, askers)]
     if len(kept) < _FEWEST_SCORES:
