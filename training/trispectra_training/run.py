@@ -105,18 +105,16 @@ def train(
                 )
         outcome = {"simulated": simulated, "steps": trainer.step, "complete": trainer.step == steps}
         training = Training.model_validate(plan | outcome | {"terms": materials.terms})
-        bundle = export_bundle(
+        inherited = (materials.init and materials.init.trained_on()) or set()
+        files = (path for record in records for path in record.paths.values())
+        return export_bundle(
             network,
             out / "bundle",
             name=recipe.name,
             training=training,
             reader=reader,
             sources=sources,
-        )
-        inherited = (materials.init and materials.init.trained_on()) or set()
-        files = (path for record in records for path in record.paths.values())
-        return bundle.with_trained_on(
-            inherited | {crop_digest(each.read_bytes()) for each in files}
+            trained_on=inherited | {crop_digest(each.read_bytes()) for each in files},
         )
 
 

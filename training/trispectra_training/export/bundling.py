@@ -39,6 +39,7 @@ def export_bundle(
     training: Training,
     reader: CropReader,
     sources: Sequence[Source],
+    trained_on: set[bytes],
 ) -> Bundle:
     """Trained records set the INT8 ranges and test the graphs; held-back ones calibrate scores."""
     records = draw([each.records for each in sources], _RECORDS_A_SOURCE, seed=0)
@@ -63,7 +64,7 @@ def export_bundle(
         Embedder.on_cpu(Bundle.write(draft, manifest)), reader, workers=cpu_count()
     )
     calibrations = fit_calibrations(describer, [each.held_back for each in sources])
-    Bundle.write(draft, manifest.model_copy(update=calibrations))
+    Bundle.write(draft, manifest.model_copy(update=calibrations)).with_trained_on(trained_on)
     shutil.rmtree(path, ignore_errors=True)
     return Bundle.open(draft.rename(path))
 
