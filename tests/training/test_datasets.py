@@ -3,13 +3,14 @@ import pytest
 
 from tests import layouts
 from tests.figures import draw
-from trispectra_training.batches import Batches, modalities_to_simulate
+from trispectra_training.batches import Batches
 from trispectra_training.datasets import read_dataset
 from trispectra_training.datasets.holdout import hold_back
 from trispectra_training.datasets.reader import CropReader
 from trispectra_training.datasets.records import by_identity
 from trispectra_training.errors import DatasetError
 from trispectra_training.recipes import load_recipe
+from trispectra_training.sources import read_sources
 
 ALL = ("rgb", "ni", "ti")
 
@@ -122,9 +123,10 @@ def test_held_back_identities_are_not_trained_on(tmp_path):
     [(layouts.sysu_mm01, ()), (layouts.rgbnt201, ()), (layouts.market1501, ("ni", "ti"))],
 )
 def test_hetero_center_batches_are_eight_and_eight_even_from_few_images(tmp_path, build, simulated):
-    recipe, records = load_recipe("hetero-center"), read_dataset(build(tmp_path)).train
-    assert modalities_to_simulate(recipe, records, ALL) == simulated
-    batches = Batches(recipe, records, CropReader((64, 32), simulated=simulated), ALL)
+    recipe, reader = load_recipe("hetero-center", ["validation.share=0"]), CropReader((64, 32))
+    sources = read_sources(recipe, [read_dataset(build(tmp_path))], reader)
+    assert sources[0].simulated == simulated
+    batches = Batches(recipe, sources, reader)
     crops, slots, labels, _ = batches[3]
     present = (slots >= 0).numpy()
     assert (len(crops), len(labels.unique())) == (64, 4)
