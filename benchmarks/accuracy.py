@@ -42,13 +42,11 @@ def shown(figures):
 
 
 def accuracy(bundle, sets):
-    served, real = describing(bundle, sets), describing(bundle, sets, simulated=())
-    return [
-        shown(
-            score_protocol(served if "simulated" in name else real, protocol(sets / folder), pair)
-        )
-        for name, (folder, *pair) in ROWS.items()
-    ]
+    figures = []
+    for name, (folder, *pair) in ROWS.items():
+        describer = describing(bundle, sets, ("ni", "ti") if "simulated" in name else ())
+        figures.append(shown(score_protocol(describer, protocol(sets / folder), pair)))
+    return figures
 
 
 def quantisation(bundle, sets):
