@@ -83,7 +83,7 @@ class Finisher:
             if held := [
                 standardise(each.parts[1::2]) for each in people if each.modality == modality
             ]:
-                check.bias[number] = -(torch.cat(held) @ direction).quantile(_PEOPLE_MISSED)
+                check.bias[number] = -_lowest_usual(torch.cat(held) @ direction)
 
     def _sample(
         self, sources: Sequence[Source], crops: int, changes: AugmentSettings | None = None
@@ -119,6 +119,14 @@ class Finisher:
             with self._hardware.autocast():
                 parts.append(stream(crops.to(device), numbers.to(device)))
         return torch.cat(parts)
+
+
+def _lowest_usual(scores: Tensor) -> Tensor:
+    """The score that few people fall under. Too few crops cannot show it, so it is extrapolated."""
+    lowest = scores.quantile(_PEOPLE_MISSED)
+    if len(scores) * _PEOPLE_MISSED >= 1:
+        return lowest
+    return lowest.minimum(scores.mean() - 3 * scores.std(correction=0))
 
 
 def _centre_gaps(samples: Sequence[Features], features: Sequence[Tensor]) -> Tensor:
