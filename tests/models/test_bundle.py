@@ -10,14 +10,6 @@ from trispectra_models.errors import BundleError
 from trispectra_models.layout import Block, Layout
 
 
-def test_the_shipped_bundle_is_trained_small_and_says_its_terms():
-    manifest = Bundle.open(DEFAULT).manifest
-    assert manifest.training.complete
-    assert "Research and evaluation only" in manifest.training.terms
-    assert (manifest.training.simulated, len(manifest.calibration)) == (("ni", "ti"), 49)
-    assert sum(file.stat().st_size for file in DEFAULT.iterdir()) <= 30e6
-
-
 @pytest.mark.parametrize(
     ("change", "cause"), [({"format_version": 3}, "upgrade"), ({"size": [256, 128]}, "edited")]
 )

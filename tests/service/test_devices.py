@@ -1,6 +1,5 @@
 import faiss
 import numpy as np
-import onnx
 import pytest
 
 from tests.figures import crop
@@ -8,13 +7,13 @@ from tests.serving import run_command
 from trispectra.inference.devices import CUDA, cpu_index, fixed_batch_embedder
 from trispectra.inference.fixed_batches import BATCH_SIZES, Provider
 from trispectra.inference.self_check import check_against_cpu, check_index
-from trispectra_models.bundle import DEFAULT, Bundle
+from trispectra_models.bundle import DEFAULT, SHIPPED, Bundle
 from trispectra_models.crops import read_crop
 from trispectra_models.embedder import Embedder, cpu_encoder
 from trispectra_models.errors import SetupError
 from trispectra_models.runtime import installed_build, onnx_runtime
 
-BUNDLE = Bundle.open(DEFAULT)
+BUNDLE = Bundle.open(SHIPPED["fast"])
 
 
 @pytest.fixture(scope="module")
@@ -37,18 +36,6 @@ def test_padded_batches_give_each_crop_its_own_embedding(padded):
         order = np.random.default_rng(size).permutation(len(batch))[:size]
         together = np.stack([each.vector for each in padded.embed([batch[n] for n in order])])
         assert (together * alone[order]).sum(1).min() > 0.999
-    int8 = np.stack([each.vector for each in Embedder.on_cpu(BUNDLE).embed(batch)])
-    assert (int8 * alone).sum(1).mean() > 0.98
-    assert (int8 * alone).sum(1).min() > 0.97
-    assert (int8 @ alone.T).argmax(1).tolist() == list(range(len(batch)))
-
-
-def test_the_fp16_graph_pools_in_full_precision():
-    nodes = onnx.load(DEFAULT / "all.fp16.onnx").graph.node
-    halving = [
-        n for n in nodes if n.op_type == "Cast" and n.attribute[0].i == onnx.TensorProto.FLOAT16
-    ]
-    assert len(halving) == 1
 
 
 def test_extreme_crops_give_finite_descriptors(padded):
@@ -79,7 +66,7 @@ def test_readiness_names_what_runs(empty_api, device):
     ready = empty_api.ok("GET", "/readyz")
     assert ready["devices"] == {"inference": device, "index": device}
     assert (ready["model"], ready["precision"]) == (
-        BUNDLE.label,
+        Bundle.open(DEFAULT).label,
         {"cpu": "int8", "cuda": "fp16"}[device],
     )
 

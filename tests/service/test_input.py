@@ -1,5 +1,6 @@
 import json
 import socket
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -9,6 +10,8 @@ from tests.figures import crop, crops, draw, encode
 from tests.serving import KEY, refusal
 from trispectra.domain import limits
 
+POLARISED = Path(__file__).parents[1] / "released/data/bundle"
+"""A model that tells black-hot from white-hot, as the shipped ones do not."""
 BLACK = encode(Image.new("RGB", (64, 128)))
 
 
@@ -136,7 +139,7 @@ def test_a_frame_with_a_box_stands_for_the_crop_and_only_the_box_is_kept(api, da
 
 def test_black_hot_is_declared_for_a_request_or_a_camera(serve):
     black_hot = {"ti": encode(ImageOps.invert(draw(2, "ti")))}
-    with serve() as api:
+    with serve(model=POLARISED) as api:
         expected = api.embed(crops(2, ["ti"]))
         assert np.dot(api.embed(black_hot), expected) < 0.98
         assert np.dot(api.embed(black_hot, ti_polarity="black-hot"), expected) > 0.999
