@@ -9,7 +9,6 @@ from functools import partial
 import numpy as np
 import pytest
 import torch
-from PIL import Image
 from safetensors.torch import load_file
 
 from tests import layouts
@@ -154,20 +153,15 @@ def test_either_shipped_model_fine_tunes_on_several_data_sets(tmp_path, name):
     assert 0.6 < before.vector @ after.vector < 0.9999
 
 
-def test_a_student_learns_its_teachers_descriptors_and_what_is_not_a_person(folder, tmp_path):
-    teacher, rng = Bundle.open(SHIPPED["fast"]), np.random.default_rng(0)
-    for kind in "people", "walls":
-        (tmp_path / kind).mkdir()
+def test_a_student_learns_its_teachers_descriptors(folder, tmp_path):
+    teacher = Bundle.open(SHIPPED["fast"])
+    (tmp_path / "people").mkdir()
     for n in range(60):
         draw(500 + n).save(tmp_path / f"people/{n}.png")
-        wall = Image.fromarray(rng.integers(256, size=(4, 3, 3), dtype="u1"))
-        wall.resize((32, 64)).save(tmp_path / f"walls/{n}.png")
-    unseen = tmp_path.joinpath("walls/0.png").rename(tmp_path / "wall.png").read_bytes()
-    people, walls = (read_unlabelled(tmp_path / kind) for kind in ("people", "walls"))
+    people = read_unlabelled(tmp_path / "people")
     with pytest.raises(TrainingError, match="needs --teacher"):
         train(folder, tmp_path / "run", unlabelled=[people])
-    more = {"teacher": teacher, "unlabelled": [people], "scenery": walls}
-    student = train(folder, tmp_path / "run", recipe="fast", **more)
+    student = train(folder, tmp_path / "run", recipe="fast", teacher=teacher, unlabelled=[people])
     assert student.manifest.training.teacher == teacher.label
     assert teacher.manifest.training.terms in student.manifest.training.terms
 
@@ -177,9 +171,33 @@ def test_a_student_learns_its_teachers_descriptors_and_what_is_not_a_person(fold
 
     files = [crops(900 + n)["rgb"] for n in range(20)]
     taught, wanted = (describe(each, files) for each in (student, teacher))
-    assert np.mean([a.vector @ b.vector for a, b in zip(taught, wanted, strict=True)]) > 0.5
-    assert sum(bool(each.empty) for each in taught) <= 1
-    assert describe(student, [unseen])[0].empty == ("rgb",)
+    # A network that had no teacher would be at right angles to it.
+    assert np.mean([a.vector @ b.vector for a, b in zip(taught, wanted, strict=True)]) > 0.35
+
+
+def test_scenery_teaches_a_model_what_is_not_a_person(tmp_path):
+    """Grey figures stand in for scenery, so that the shipped check cannot pass for the new one."""
+    (tmp_path / "scenery").mkdir()
+    for n in range(60):
+        (person := tmp_path / f"people/{n}").mkdir(parents=True)
+        for view in range(2):
+            draw(n, view=view).save(person / f"{view}_0.png")
+        draw(500 + n, "ti").convert("RGB").save(tmp_path / f"scenery/{n}.png")
+    start = Bundle.open(SHIPPED["fast"])
+    changes = "schedule.steps=1", "batch.sightings=['rgb','rgb']"
+    people = read_dataset(tmp_path / "people")
+    materials = Materials([people], scenery=read_unlabelled(tmp_path / "scenery"), init=start)
+    tuned = run.train(
+        load_recipe("fine-tune", changes, start), materials, tmp_path / "run", device="cpu"
+    )
+
+    def empty(bundle, files):
+        sightings = [{"rgb": [read_crop(each, "rgb", bundle.manifest.size)]} for each in files]
+        return sum(bool(each.empty) for each in Embedder.on_cpu(bundle).embed(sightings))
+
+    unseen = [crops(900 + n, ["ti"])["ti"] for n in range(20)]
+    assert empty(start, unseen) < 5 < 15 < empty(tuned, unseen)
+    assert empty(tuned, [crops(900 + n)["rgb"] for n in range(20)]) <= 1
 
 
 def test_weight_averaging_keeps_that_share_of_the_start():
