@@ -49,7 +49,7 @@ def _describe(bundle: Bundle, records: Sequence[Record]) -> NDArray[np.float16]:
     views = describer.views(records)
     describer.prepare(views)
     for row, view in zip(blocks, views, strict=True):
-        (vector,) = describer.vectors([view])
+        vector = describer.descriptor(view).vector
         for block, span in layout.spans(view[1]).items():
             row[places[block.name]] = vector[span]
     # A modality that nobody has for real has no block of the teacher's to agree with.
