@@ -3,7 +3,7 @@
 import os
 import pickle
 
-from trispectra_models.embedder import Embedder, cpu_encoder
+from trispectra_models.embedder import Embedder
 from trispectra_training.datasets import read_dataset
 from trispectra_training.datasets.reader import CropReader
 from trispectra_training.datasets.records import Protocol, Trial, by_identity, draw
@@ -39,9 +39,7 @@ def _key(view):
 
 def describing(bundle, sets, simulated=("ni", "ti"), graph="cpu"):
     """`sets` is the folder that `scripts.prepare_data` wrote, and `graph` is `cpu` or `cuda`."""
-    embedder = Embedder(
-        bundle, lambda each: cpu_encoder(bundle.path / getattr(each, graph), each.batch)
-    )
+    embedder = Embedder.on_cpu(bundle, graph)
     # A new calibration changes the fingerprint, and no descriptor.
     name = "".join(digest[:6] for digest in bundle.manifest.files.values())
     reader = CropReader(bundle.manifest.size, simulated=simulated)

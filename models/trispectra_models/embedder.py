@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from itertools import compress
 from pathlib import Path
-from typing import NamedTuple, Self
+from typing import Literal, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -74,8 +74,9 @@ class Embedder:
         self._feature_shape = self._fusion.get_inputs()[0].shape[1:]
 
     @classmethod
-    def on_cpu(cls, bundle: Bundle) -> Self:
-        return cls(bundle, lambda graphs: cpu_encoder(bundle.path / graphs.cpu, graphs.batch))
+    def on_cpu(cls, bundle: Bundle, graph: Literal["cpu", "cuda"] = "cpu") -> Self:
+        """The `cuda` graph runs here too, as a reference that has no INT8 error."""
+        return cls(bundle, lambda each: cpu_encoder(bundle.path / getattr(each, graph), each.batch))
 
     def embed(self, sightings: Sequence[Crops]) -> list[Descriptor]:
         """Describe each sighting. The frames of a track are averaged before the fusion."""

@@ -12,7 +12,7 @@ from PIL import Image
 from tests.figures import crop
 from trispectra_models.bundle import DEFAULT, SHIPPED, WEIGHTS, Bundle, locate
 from trispectra_models.crops import Sensor, read_crop
-from trispectra_models.embedder import Embedder, cpu_encoder
+from trispectra_models.embedder import Embedder
 from trispectra_models.modalities import MODALITIES
 from trispectra_models.runtime import onnx_runtime
 from trispectra_training.export.bundling import LOWEST_COSINE
@@ -59,7 +59,7 @@ def test_a_known_sighting_gives_its_known_vector(embedder):
 
 def test_int8_is_as_close_to_fp16_as_export_promises(embedder):
     bundle = embedder.bundle
-    precise = Embedder(bundle, lambda graphs: cpu_encoder(bundle.path / graphs.cuda))
+    precise = Embedder.on_cpu(bundle, "cuda")
     sightings = [sighting(embedder, n, [MODALITIES[n % 3]]) for n in range(24)]
     int8, fp16 = (vectors(each, sightings) for each in (embedder, precise))
     assert np.vecdot(int8, fp16).min() >= LOWEST_COSINE["int8"]

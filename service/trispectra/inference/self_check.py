@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from trispectra.inference.fixed_batches import BATCH_SIZES
-from trispectra_models.embedder import Crops, Embedder, cpu_encoder
+from trispectra_models.embedder import Crops, Embedder
 from trispectra_models.errors import SetupError
 
 _LOWEST_COSINE = 0.99
@@ -16,9 +16,7 @@ def check_against_cpu(embedder: Embedder) -> None:
     """Run known inputs through every encoder at every batch size."""
     bundle = embedder.bundle
     # The same graph as the device's, since INT8 has an error of its own.
-    reference = Embedder(
-        bundle, lambda graphs: cpu_encoder(bundle.path / graphs.cuda, graphs.batch)
-    )
+    reference = Embedder.on_cpu(bundle, "cuda")
     rows, columns = np.indices(bundle.manifest.size)
     waves = np.stack([np.sin(rows / 9 + n) * np.cos(columns / (5 + n)) for n in range(3)], -1)
     patterns = [(128 + gain * waves).astype(np.uint8) for gain in (120, -60)]
