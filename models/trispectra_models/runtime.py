@@ -56,14 +56,28 @@ def session_options() -> Any:
     options = onnx_runtime().SessionOptions()
     options.intra_op_num_threads = 1
     options.log_severity_level = 3
-    if _int8_saturates():
-        # This makes the weights unsigned, which is exact, and slower on any CPU.
-        options.add_session_config_entry("session.x64quantprecision", "1")
     return options
 
 
 def cpu_session(graph: Path) -> Any:
-    return onnx_runtime().InferenceSession(graph, session_options(), ["CPUExecutionProvider"])
+    options = session_options()
+    if _int8_saturates() and _has_int8_convolutions(graph):
+        # This makes the weights unsigned, which is exact, and slower on any CPU.
+        options.add_session_config_entry("session.x64quantprecision", "1")
+    return onnx_runtime().InferenceSession(graph, options, ["CPUExecutionProvider"])
+
+
+def _has_int8_convolutions(graph: Path) -> bool:
+    """Their values fill the 8 bits. A transformer's lie near zero, where a pair's sum fits."""
+    import onnx
+
+    nodes = onnx.load(graph, load_external_data=False).graph.node
+    rounded = {node.output[0] for node in nodes if node.op_type == "DequantizeLinear"}
+    return any(
+        node.op_type in ("QLinearConv", "ConvInteger")
+        or (node.op_type == "Conv" and node.input[1] in rounded)
+        for node in nodes
+    )
 
 
 @cache

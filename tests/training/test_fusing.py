@@ -21,14 +21,15 @@ layer (float[2, 8] x) => (float[2, 4] y) <float step = {{0.02}}, uint8 middle = 
     ("last", "left"),
     [("Mul(biased, gain)", []), ("Relu(biased)", ["Relu"]), ("Mul(biased, biased)", ["Mul"])],
 )
-def test_a_fused_product_gives_what_its_steps_did(last, left):
+def test_a_fused_product_gives_what_its_steps_did(last, left, tmp_path):
     rng, model = np.random.default_rng(0), parser.parse_model(GRAPH.format(last=last))
     constants = {name: np.float32(rng.normal(size=4)) for name in ("bias", "gain")}
     constants |= {"rounded": rng.integers(-60, 60, (8, 4), np.int8), "zeros": np.zeros(4, np.int8)}
     constants["scales"] = np.float32([0.01, 0.02, 0.03, 0.04])
     model.graph.initializer.extend(numpy_helper.from_array(v, n) for n, v in constants.items())
     given = {"x": np.float32(rng.normal(size=(2, 8)))}
-    expected = cpu_session(model.SerializeToString()).run(None, given)
+    onnx.save(model, path := tmp_path / "layer.onnx")
+    expected = cpu_session(path).run(None, given)
 
     fuse_products(model)
     onnx.checker.check_model(model)
@@ -37,4 +38,5 @@ def test_a_fused_product_gives_what_its_steps_did(last, left):
         "MatMulIntegerToFloat",
         *left,
     ]
-    assert np.allclose(cpu_session(model.SerializeToString()).run(None, given), expected, atol=1e-5)
+    onnx.save(model, path)
+    assert np.allclose(cpu_session(path).run(None, given), expected, atol=1e-5)
