@@ -10,12 +10,12 @@ from contextlib import contextmanager
 import numpy as np
 import psycopg
 import pytest
-from sqlalchemy import event
+from sqlalchemy import event, text
 
 from tests.descriptors import fill, low_rank
 from tests.figures import crops
 from tests.postgres import USER, execute, free_port
-from tests.serving import eventually, forked, in_thread, refusal
+from tests.serving import event, textually, forked, in_thread, refusal
 from trispectra.domain.filters import Filter
 from trispectra.gallery.connection import GalleryConnection
 from trispectra.process.settings import Settings
@@ -123,7 +123,25 @@ def test_under_a_floor_a_graph_is_walked_narrowly_unless_many_rows_pass(
     assert sorted(found.ids) == sorted(best[:passing] + 1)
     sizes = [values["fetch"] for values in fetched if "fetch" in values]
     assert len(sizes) == walks
-    assert all(size < 100 for size in sizes[:1])
+    assert all(size <= 100 for size in sizes[:1])
+
+
+def test_a_walk_that_finds_no_row_widens(graph):
+    """A scan gives up among erased rows, which stay in the graph until a vacuum."""
+    db, adapted = graph
+    cosines = adapted[1:] @ adapted[0]
+    best = np.argsort(-cosines) + 1
+    floor = float(cosines[best[289:291] - 1].mean())
+    with db.begin() as erasing:
+        db.execute(
+            text("DELETE FROM vectors_rgb WHERE id = ANY(:ids)"), {"ids": best[:285].tolist()}
+        )
+        prepare(db)
+        db.exec_driver_sql("SET LOCAL hnsw.max_scan_tuples = 1; SET LOCAL enable_sort = off")
+        want = Want(Search(None, 10), 10, floor)
+        (found,) = Table(db, RGB, Headcount()).search(adapted[:1], [want])
+        erasing.rollback()
+    assert sorted(found.ids) == sorted(best[285:290])
 
 
 def test_versions_that_are_too_old_are_refused_by_name(postgres, data, monkeypatch):

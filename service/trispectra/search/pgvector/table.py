@@ -1,6 +1,6 @@
 """Searching one modality set's table: through its graph, or exactly."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from functools import cache
 from typing import Any, NamedTuple
 
@@ -35,16 +35,17 @@ from trispectra_models.modalities import ModalitySet
 
 Rows = Select[*tuple[Any, ...]]
 
-_SETTING = "hnsw.ef_search"
+_STRIDE = 50
+"""A walk through a graph goes on by so many rows at a time, so its LIMIT sets its cost."""
+_GLANCE, _NARROW, _BROAD = _STRIDE, 2 * _STRIDE, 3 * _STRIDE
 # For each transaction, since a pooler gives the next one to another session.
-_TUNING = """SET LOCAL hnsw.iterative_scan = relaxed_order; SET LOCAL hnsw.max_scan_tuples = 100000;
-SET LOCAL hnsw.scan_mem_multiplier = 8; SET LOCAL jit = off"""
+_TUNING = f"""SET LOCAL hnsw.ef_search = {_STRIDE}; SET LOCAL hnsw.iterative_scan = relaxed_order;
+SET LOCAL hnsw.max_scan_tuples = 100000; SET LOCAL hnsw.scan_mem_multiplier = 8;
+SET LOCAL jit = off"""
 _PLAN_AFRESH = "; SET LOCAL plan_cache_mode = force_custom_plan"
 _ROWS_PER_IDENTITY, _MOST_FETCHED = 12, 4000
-_BREADTH, _NARROW, _GLANCE = 150, 96, 32
-"""How many rows a walk through a graph keeps in hand, which is what sets its cost."""
-_IN_HAND = 2
-"""A narrow walk is trusted if it holds more rows than this for each that passes the floor."""
+_IN_HAND = {_GLANCE: 12, _NARROW: 2}
+"""A short walk is trusted if it holds more rows than this for each that passes the floor."""
 _SCORED_DIRECTLY = 5000
 """A filter that passes fewer rows than this is quicker without the graph."""
 _FETCH = bindparam("fetch", type_=Integer, literal_execute=True)
@@ -53,11 +54,10 @@ _FETCH = bindparam("fetch", type_=Integer, literal_execute=True)
 
 def prepare(db: Connection, *, narrowed: bool = True) -> None:
     """Call this first in each transaction that searches. A filter's plan depends on its values."""
-    db.exec_driver_sql(f"{_TUNING}{_PLAN_AFRESH * narrowed}; SET LOCAL {_SETTING} = {_BREADTH}")
-    if _SETTING not in db.info:  # A new connection. As text, probes are slow to write and to parse.
-        driver: Any = db.connection.driver_connection
+    db.exec_driver_sql(_TUNING + _PLAN_AFRESH * narrowed)
+    driver: Any = db.connection.driver_connection
+    if not driver.adapters.types.get("halfvec"):  # As text, probes are slow to write and to parse.
         register_vector(driver)
-    db.info[_SETTING] = _BREADTH
 
 
 class Table(NamedTuple):
@@ -92,18 +92,17 @@ class Table(NamedTuple):
         if not (tests and self._few_pass(tests)):
             nearest = _nearest(self.modalities)
             nearest = nearest.where(*tests) if tests else nearest
-            fetch = _ROWS_PER_IDENTITY * want.identities
+            fetch = max(_BROAD, _ROWS_PER_IDENTITY * want.identities)
             if want.floor > -1:  # Another table has set it.
                 above = _above(nearest) if tests else _nearest_above(self.modalities)
                 values = asked | {"farthest": -want.floor}
                 for breadth in (_GLANCE, _NARROW) if want.unlike else (_NARROW,):
-                    rows = self._walk(above, values | {"fetch": breadth}, breadth)
+                    rows = self.db.execute(above, values | {"fetch": breadth}).all()
                     found = _cut([row[2:] for row in rows], want)
-                    trusted = breadth == _NARROW or not len(found.ids)
-                    if rows and trusted and _IN_HAND * len(found.ids) < rows[0].walked:
+                    if rows and _IN_HAND[breadth] * len(found.ids) < rows[0].walked:
                         return found
             while fetch <= _MOST_FETCHED:
-                fetched = self._walk(nearest, asked | {"fetch": fetch}, _BREADTH)
+                fetched = self.db.execute(nearest, asked | {"fetch": fetch}).all()
                 found = _cut(fetched, want)
                 if len(found.ids) < len(fetched):
                     return found
@@ -112,12 +111,6 @@ class Table(NamedTuple):
                 fetch *= 4
         exactly = _exactly(_scored(self.modalities).where(*tests), want)
         return _cut(self.db.execute(exactly, asked).all(), want)
-
-    def _walk(self, nearest: Rows, values: Mapping[str, Any], breadth: int) -> Sequence[Any]:
-        if self.db.info.get(_SETTING) != breadth:
-            self.db.exec_driver_sql(f"SET LOCAL {_SETTING} = {breadth}")
-            self.db.info[_SETTING] = breadth
-        return self.db.execute(nearest, values).all()
 
     def _tests(self, search: Search) -> list[Any]:
         tests = descriptors.within(search.filter)
