@@ -15,7 +15,7 @@ from sqlalchemy import event, text
 from tests.descriptors import fill, low_rank
 from tests.figures import crops
 from tests.postgres import USER, execute, free_port
-from tests.serving import event, textually, forked, in_thread, refusal
+from tests.serving import eventually, forked, in_thread, refusal
 from trispectra.domain.filters import Filter
 from trispectra.gallery.connection import GalleryConnection
 from trispectra.process.settings import Settings
@@ -129,19 +129,22 @@ def test_under_a_floor_a_graph_is_walked_narrowly_unless_many_rows_pass(
 def test_a_walk_that_finds_no_row_widens(graph):
     """A scan gives up among erased rows, which stay in the graph until a vacuum."""
     db, adapted = graph
-    cosines = adapted[1:] @ adapted[0]
+    cosines, rows = adapted[1:] @ adapted[0], []
     best = np.argsort(-cosines) + 1
-    floor = float(cosines[best[289:291] - 1].mean())
+    floor = float(cosines[best[297:299] - 1].mean())
     with db.begin() as erasing:
         db.execute(
-            text("DELETE FROM vectors_rgb WHERE id = ANY(:ids)"), {"ids": best[:285].tolist()}
+            text("DELETE FROM vectors_rgb WHERE id = ANY(:ids)"), {"ids": best[:296].tolist()}
         )
         prepare(db)
-        db.exec_driver_sql("SET LOCAL hnsw.max_scan_tuples = 1; SET LOCAL enable_sort = off")
+        db.exec_driver_sql("SET LOCAL hnsw.iterative_scan = off; SET LOCAL enable_sort = off")
         want = Want(Search(None, 10), 10, floor)
+        event.listen(db, "after_execute", note := lambda *call: rows.append(call[-1].rowcount))
         (found,) = Table(db, RGB, Headcount()).search(adapted[:1], [want])
+        event.remove(db, "after_execute", note)
         erasing.rollback()
-    assert sorted(found.ids) == sorted(best[285:290])
+    assert rows[0] == 0
+    assert sorted(found.ids) == sorted(best[296:298])
 
 
 def test_versions_that_are_too_old_are_refused_by_name(postgres, data, monkeypatch):

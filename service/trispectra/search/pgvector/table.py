@@ -1,8 +1,9 @@
 """Searching one modality set's table: through its graph, or exactly."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
 from functools import cache
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from pgvector import HalfVector
@@ -46,8 +47,10 @@ _PLAN_AFRESH = "; SET LOCAL plan_cache_mode = force_custom_plan"
 _ROWS_PER_IDENTITY, _MOST_FETCHED = 12, 4000
 _IN_HAND = {_GLANCE: 12, _NARROW: 2}
 """A short walk is trusted if it holds more rows than this for each that passes the floor."""
-_SCORED_DIRECTLY = 5000
-"""A filter that passes fewer rows than this is quicker without the graph."""
+_COUNTED = 4
+"""Past this many times `EXACT_ROWS`, the rows that pass a filter are estimated from a sample."""
+_WALK_ROWS = 512
+"""An unfiltered walk costs about as much as scoring so many rows directly."""
 _FETCH = bindparam("fetch", type_=Integer, literal_execute=True)
 """In the statement's text, so that a plan which is kept knows how few rows are wanted."""
 
@@ -60,26 +63,49 @@ def prepare(db: Connection, *, narrowed: bool = True) -> None:
         register_vector(driver)
 
 
-class Table(NamedTuple):
+@dataclass
+class Table:
+    """Lasts for one transaction."""
+
     db: Connection
     modalities: ModalitySet
     headcount: Headcount
+    _counted: dict[tuple[object, ...], int] = field(default_factory=dict)
 
     def search(self, probes: Floats, wants: Sequence[Want]) -> list[Found]:
         return [self._search(probe, want) for probe, want in zip(probes, wants, strict=True)]
 
     def count_identities(self, search: Search) -> int:
-        own = _owners(self.modalities)
-        if not (tests := self._tests(search)):
-            return self.headcount.at_most(lambda: self._count(own))
-        rows, identities = self._count(own.where(*tests).limit(EXACT_ROWS))
-        if rows < EXACT_ROWS:
-            return identities
-        everyone = self.headcount.at_most(lambda: self._count(own))
-        share = min(1, EXACT_ROWS / max(self.headcount.rows, 1))
-        some = sightings.tablesample(func.system(100 * share), seed=text("0"))
-        sampled, _ = self._count(ClauseAdapter(some).traverse(own.where(*tests)))
-        return min(everyone, max(identities, round(sampled / share)))
+        everyone = self._everyone()
+        if not search.narrowed:
+            return everyone
+        passing, own = self._passing(search), _owners(self.modalities).where(*_tests(search))
+        if passing < EXACT_ROWS:
+            return self._count(own)[1]
+        if _COUNTED * EXACT_ROWS <= passing < everyone:
+            share = min(1, EXACT_ROWS / self.headcount.rows)
+            some = sightings.tablesample(func.system(100 * share), seed=text("0"))
+            sampled, _ = self._count(ClauseAdapter(some).traverse(own))
+            passing = max(passing, round(sampled / share))
+        return min(everyone, passing)
+
+    def _everyone(self) -> int:
+        return self.headcount.at_most(lambda: self._count(_owners(self.modalities)))
+
+    def _passing(self, search: Search) -> int:
+        """How many rows pass, counted as far as is of use. A few left out by id are ignored."""
+        most = max(EXACT_ROWS, min(self._everyone(), _COUNTED * EXACT_ROWS))
+        if not replace(search, without=()).narrowed:
+            return self.headcount.rows
+        if (key := (search.filter, search.without, search.identity_ids)) not in self._counted:
+            rows = _owners(self.modalities).where(*_tests(search))
+            self._counted[key] = count_up_to(self.db, rows, most)
+        return self._counted[key]
+
+    def _few_pass(self, search: Search) -> bool:
+        """A walk is longer by as much as its filter is narrow."""
+        passing = self._passing(search)
+        return passing < EXACT_ROWS and passing**2 <= _WALK_ROWS * self.headcount.rows
 
     def _count(self, owners: Select[int]) -> tuple[int, int]:
         """Rows, and distinct identities."""
@@ -88,8 +114,8 @@ class Table(NamedTuple):
         return rows, identities
 
     def _search(self, probe: Floats, want: Want) -> Found:
-        tests, asked = self._tests(want.search), {"probe": HalfVector(probe)}
-        if not (tests and self._few_pass(tests)):
+        tests, asked = _tests(want.search), {"probe": HalfVector(probe)}
+        if not (tests and self._few_pass(want.search)):
             nearest = _nearest(self.modalities)
             nearest = nearest.where(*tests) if tests else nearest
             fetch = max(_BROAD, _ROWS_PER_IDENTITY * want.identities)
@@ -112,17 +138,14 @@ class Table(NamedTuple):
         exactly = _exactly(_scored(self.modalities).where(*tests), want)
         return _cut(self.db.execute(exactly, asked).all(), want)
 
-    def _tests(self, search: Search) -> list[Any]:
-        tests = descriptors.within(search.filter)
-        if search.without:
-            tests.append(sightings.c.id.not_in(search.without))
-        if search.identity_ids is not None:
-            tests.append(sightings.c.identity_id.in_(search.identity_ids))
-        return tests
 
-    def _few_pass(self, tests: list[Any]) -> bool:
-        passing = select(sightings.c.id).where(in_set(self.modalities), *tests)
-        return count_up_to(self.db, passing, _SCORED_DIRECTLY) < _SCORED_DIRECTLY
+def _tests(search: Search) -> list[Any]:
+    tests = descriptors.within(search.filter)
+    if search.without:
+        tests.append(sightings.c.id.not_in(search.without))
+    if search.identity_ids is not None:
+        tests.append(sightings.c.identity_id.in_(search.identity_ids))
+    return tests
 
 
 @cache
