@@ -98,7 +98,7 @@ class Vectors:
     def score(self, slots: Numbers, probe: Floats) -> Floats:
         """A probe from another modality set is zero in most blocks, and those are not read."""
         used, cosines = np.flatnonzero(probe), np.zeros(len(slots), np.float32)
-        start, end = (int(used[0]) // 4 * 4, int(used[-1]) + 1) if len(used) else (0, 1)
+        start, end = (int(used[0]), int(used[-1]) + 1) if len(used) else (0, 1)
         for first in range(0, len(slots), _SCORED_AT_ONCE):
             some = slice(first, first + _SCORED_AT_ONCE)
             cosines[some] = self._decode(slots[some], start, end) @ probe[start:end]
@@ -125,10 +125,10 @@ class Vectors:
         return records.view(np.uint8)[:, 16 : 16 + 2 * self.size]
 
     def _decode(self, slots: Numbers, start: int, end: int) -> Floats:
-        """Those dimensions. Four lie in a word, and `start` is the first of its own."""
+        """Those dimensions. Whole words are read, and four lie in each."""
         words = self._read(slots, slice(2 + start // 4, 2 + -(-end // 4)))
         vectors: Floats = _codec(4 * words.shape[1]).decode(words.view(np.uint8))
-        return vectors[:, : end - start]
+        return vectors[:, start % 4 :][:, : end - start]
 
     def _read(self, slots: Numbers, words: slice = slice(None)) -> Records:
         records = self._records
