@@ -103,16 +103,17 @@ class Compressed:
         outside = unseen @ directions[:, kept : kept + size // 8]
         self._left_out = float(np.square(outside).mean()) if kept < size else 0
 
-        self._codes = faiss.IndexPQFastScan(kept, kept // 2, 4, faiss.METRIC_INNER_PRODUCT)
-        clustering = self._codes.pq.cp
+        self._coder: Any = faiss.IndexPQ(kept, kept // 2, 4, faiss.METRIC_INNER_PRODUCT)
+        clustering = self._coder.pq.cp
         clustering.niter, clustering.min_points_per_centroid = self._K_MEANS_ROUNDS, 1
-        self._codes.train(fitted @ self._basis)
+        self._coder.train(fitted @ self._basis)
+        self._codes = self._packed()
         exact = unseen @ self._basis
-        rounded = self._rounded(exact)
+        rounded = self._coder.sa_decode(self._coder.sa_encode(exact))
         # Quantising shrinks the values, on average, and the gain makes up for it.
         self._gain = float((np.vdot(exact, exact) + 1e-9) / (np.vdot(exact, rounded) + 1e-9))
         self._errors = np.square(exact - self._gain * rounded).mean(0)
-        usual = np.median(self._shortfalls(unseen, exact))
+        usual = np.median(self._shortfalls(unseen, exact, rounded))
         self._worst_shortfall = usual + self._TOLERANCE * variances.sum()
 
         self._whole = faiss.IndexScalarQuantizer(
@@ -128,13 +129,17 @@ class Compressed:
     def add(self, vectors: Floats) -> None:
         centred = vectors - self._mean
         kept = centred @ self._basis
-        outlying = self._shortfalls(centred, kept) > self._worst_shortfall
+        codes = self._coder.sa_encode(kept)
+        shortfalls = self._shortfalls(centred, kept, self._coder.sa_decode(codes))
+        outlying = shortfalls > self._worst_shortfall
         if outlying.any():
             before = self._codes.ntotal + np.cumsum(~outlying)[outlying]
             self._codes_before = np.concatenate([self._codes_before, before])
             self._whole.add(vectors[outlying])
         if not outlying.all():
-            self._codes.add(kept[~outlying])
+            # A fast-scan index takes ready codes only by a merge. Its `add` would code them again.
+            self._coder.add_sa_codes(codes[~outlying])
+            self._codes.merge_from(self._packed())
 
     def search(self, probes: Floats, fetch: int) -> tuple[Floats, Numbers]:
         found = []
@@ -148,17 +153,18 @@ class Compressed:
             found.append((cosines + self._ROUNDING, rows + self._codes_before[rows]))
         return _best_of(found, fetch)
 
-    def _rounded(self, kept: Floats) -> Floats:
-        quantiser: Any = self._codes.pq
-        rounded: Floats = quantiser.decode(quantiser.compute_codes(kept))
-        return rounded
+    def _packed(self) -> Any:
+        """The coder's rows, moved to a fast-scan index."""
+        packed = faiss.IndexPQFastScan(self._coder)
+        self._coder.reset()
+        return packed
 
-    def _shortfalls(self, centred: Floats, kept: Floats) -> Floats:
+    def _shortfalls(self, centred: Floats, kept: Floats, rounded: Floats) -> Floats:
         """By how much each row's code understates the row's product with itself.
 
         That takes in both what lies outside the kept directions and what the quantiser clips.
         """
-        estimates = self._gain * np.vecdot(kept, self._rounded(kept))
+        estimates = self._gain * np.vecdot(kept, rounded)
         shortfalls: Floats = np.vecdot(centred, centred) - estimates
         return shortfalls
 

@@ -38,12 +38,15 @@ class MappedReader:
         source, size = mapped.data.cast("B"), (right - left) * mapped.itemsize
         offsets = rows * mapped.strides[0] + left * mapped.itemsize
         step = min(self._room // size, _ROWS_AT_ONCE)
+        adjacent = len(rows) > step and (np.diff(offsets) == size).all()  # As at start-up.
         for first in range(0, len(rows), step):
             starts = offsets[first : first + step].tolist()
-            pieces = [source[start : start + size] for start in starts]
+            total = len(starts) * size
+            firsts, length = (starts[:1], total) if adjacent else (starts, size)
+            pieces = [source[start : start + length] for start in firsts]
             with self._turn:
                 sent = self._sender.sendmsg(pieces)
                 received = self._receiver.recv_into(taken[first:].data.cast("B"), sent)
-            if received != len(pieces) * size:
+            if received != total:
                 raise OSError("the read was cut short")
         return taken
