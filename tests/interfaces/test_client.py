@@ -72,19 +72,19 @@ def test_a_whole_life_of_an_identity(client, name):
 
 
 def test_a_lost_reply_is_retried_only_where_that_is_safe(client, monkeypatch):
-    request, faults = httpx.Client.request, []
+    send, faults = httpx.Client.send, []
 
     def flaky(*arguments, **options):
         fault = faults.pop() if faults else None
         if fault == "overloaded":
             problem = {"title": "", "status": 503, "code": fault, "detail": ""}
             return httpx.Response(503, json=problem)
-        reply = request(*arguments, **options)
+        reply = send(*arguments, **options)
         if fault:
             raise httpx.ReadError(fault)
         return reply
 
-    monkeypatch.setattr(httpx.Client, "request", flaky)
+    monkeypatch.setattr(httpx.Client, "send", flaky)
     faults[:] = "lost", "overloaded"
     assert client.enrol("v", rgb=crop(0)).replayed
     assert client.identity("v").sighting_count == 1

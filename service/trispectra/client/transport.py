@@ -29,12 +29,14 @@ def send(
     http: httpx.Client, retries: int, method: str, path: str, *, repeatable: bool, **options: Any
 ) -> httpx.Response:
     """A request that is not `repeatable` is sent again only if it certainly did nothing."""
+    request = http.build_request(method, path, **options)
+    request.read()  # Or each field of a form would go in several packets of its own.
     may_have_landed = False
     for attempt in range(retries + 1):
         error: TrispectraError
         wait = 0.1 * 2**attempt
         try:
-            reply = http.request(method, path, **options)
+            reply = http.send(request)
         except httpx.TransportError as failure:
             place = http.base_url.netloc.decode()
             error = UnreachableError(f"cannot reach Trispectra at {place}: {failure}")
