@@ -164,3 +164,14 @@ def test_retention_is_off_until_set_and_then_erases_by_age(serve):
                 return
             time.sleep(0.1)
         pytest.fail("the sweep left a sighting that was past its age")
+
+
+def test_a_large_expiry_is_audited_in_several_entries(serve, monkeypatch):
+    monkeypatch.setattr("trispectra.gallery.retention._IN_AN_ENTRY", 2)
+    with serve() as api:
+        for n in range(3):
+            api.enrol("old", crops(n), captured_at=time.time() - 3 * 86400)
+    with serve(retention_days=2, confirm_retention=2) as api:
+        assert api.pages("/identities") == []
+        entries = api.pages("/audit", action="expire")
+    assert sorted(len(each["sighting_ids"]) for each in entries) == [1, 2]

@@ -9,6 +9,9 @@ from trispectra.storage.tables import sightings
 from trispectra.storage.transaction import Transaction
 from trispectra_models.errors import SetupError
 
+_IN_AN_ENTRY = 500
+"""The most sightings that one audit entry lists."""
+
 
 def adopt(tx: Transaction, days: float | None, *, confirmed: bool) -> None:
     """A slip in a first or shorter period would erase the gallery, so that needs confirming."""
@@ -29,8 +32,8 @@ def adopt(tx: Transaction, days: float | None, *, confirmed: bool) -> None:
 def expire(tx: Transaction, before: int, most: int) -> int:
     """Erase some of the sightings captured or enrolled before a time, and say how many."""
     ids = tx.db.scalars(select(sightings.c.id).where(_older(before)).limit(most)).all()
-    if ids:
-        erase_where(tx, sightings.c.id.in_(ids), "expire")
+    for start in range(0, len(ids), _IN_AN_ENTRY):
+        erase_where(tx, sightings.c.id.in_(ids[start : start + _IN_AN_ENTRY]), "expire")
     return len(ids)
 
 

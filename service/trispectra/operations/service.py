@@ -106,7 +106,7 @@ class Service:
             try:
                 with connection.database.using_reserve():
                     service = cls(settings, connection, device, stack)
-                    await service.sightings.expire()
+                    await service.sightings.expire(alone=not settings.database_url)
             finally:
                 device.watch.check()  # An index that the card cannot hold says only that it failed.
             for job, seconds in service._upkeep():

@@ -24,7 +24,7 @@ from trispectra_models.modalities import Modality
 logger = logging.getLogger(__name__)
 
 THUMBNAIL_SIZE = (192, 96)
-_EXPIRED_AT_ONCE = 500
+_EXPIRED_AT_ONCE, _EXPIRED_ALONE = 500, 16_000
 
 
 class EnrolmentResult(NamedTuple):
@@ -98,17 +98,22 @@ class Sightings:
     async def erase(self, caller: Caller, sighting_id: int) -> None:
         await self._store.write_and_scrub(caller, sightings.erase, sighting_id)
 
-    async def expire(self) -> None:
-        """Erase what is older than the retention period, a few sightings at a time."""
+    async def expire(self, *, alone: bool = False) -> None:
+        """Erase what is older than the retention period, a few sightings at a time.
+
+        Any commit may have to survey the gallery again. So they are large while it is `alone`,
+        with no request to hold up.
+        """
         if days := self._settings.retention_days:
-            before, total, most = days_ago(days), 0, _EXPIRED_AT_ONCE
+            before, total, most = days_ago(days), 0, _EXPIRED_ALONE if alone else _EXPIRED_AT_ONCE
             while True:
                 try:
                     count = await self._store.write_and_scrub(
                         Caller(), retention.expire, before, most
                     )
                 except DiskFullError:
-                    if not (most := most // 2):  # Fewer need less room in the database's log.
+                    # Fewer need less room in the database's log.
+                    if not (most := min(most // 2, _EXPIRED_AT_ONCE)):
                         raise
                     continue
                 if not count:
