@@ -17,7 +17,7 @@ BODY_ERRORS = 400, 408, 413
 """The statuses that reading any body can give."""
 FORM_ERRORS = *BODY_ERRORS, 415
 
-_GLANCE_SECONDS = 0.05
+_GLANCE_SECONDS = 0.5
 _NAME_SHOWN = 50
 
 
