@@ -6,6 +6,7 @@ import socket
 import subprocess
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
+from functools import partial
 
 import numpy as np
 import psycopg
@@ -22,9 +23,11 @@ from trispectra.process.settings import Settings
 from trispectra.search.candidates import Search, Want
 from trispectra.search.headcount import Headcount
 from trispectra.search.pgvector import vector_tables
-from trispectra.search.pgvector.table import Table, prepare
+from trispectra.search.pgvector.table import Table, prepare, walk_together
+from trispectra.search.ranking import rank
 from trispectra_models.embedder import Descriptor
 from trispectra_models.errors import SetupError
+from trispectra_models.modalities import MODALITIES, MODALITY_SETS
 
 RGB = ("rgb",)
 
@@ -121,7 +124,7 @@ def test_under_a_floor_a_graph_is_walked_narrowly_unless_many_rows_pass(
         (found,) = Table(db, RGB, Headcount()).search(adapted[:1], [Want(search, 200, floor)])
         event.remove(db, "before_execute", note)
     assert sorted(found.ids) == sorted(best[:passing] + 1)
-    sizes = [values["fetch"] for values in fetched if "fetch" in values]
+    sizes = [size for values in fetched if (size := values.get("fetch_rgb"))]
     assert len(sizes) == walks
     assert all(size <= 100 for size in sizes[:1])
 
@@ -145,6 +148,29 @@ def test_a_walk_that_finds_no_row_widens(graph):
         erasing.rollback()
     assert rows[0] == 0
     assert sorted(found.ids) == sorted(best[296:298])
+
+
+def test_the_other_sets_are_walked_in_one_statement(postgres, data):
+    place, rng = {"data": data, "database_url": postgres.new_database()}, np.random.default_rng(0)
+    with GalleryConnection.open(Settings(**place), create=True) as connection:
+        layout = connection.bundle.layout
+        outputs = np.tile(low_rank(rng, 421, 256), layout.size(MODALITIES) // 256)
+        sets = [MODALITY_SETS[n % 7] for n in range(len(outputs))]
+        query, *made = map(Descriptor, sets, map(layout.descriptors, outputs, sets))
+        fill(place, [(f"p{n}", None, each) for n, each in enumerate(made)])
+        with connection.writing() as tx:
+            vector_tables.create(db := tx.db, scorer := connection.scorer())
+            prepare(db)
+            tables = {each: Table(db, each, Headcount()) for each in MODALITY_SETS}
+            searches, statements = [Search(query, 10)], []
+            rank(scorer, tables, searches)  # It counts their identities.
+            event.listen(db, "before_execute", lambda *call: statements.append(call[1]))
+            (in_turn,), before = rank(scorer, tables, searches), len(statements)
+            statements.clear()
+            (together,) = rank(scorer, tables, searches, partial(walk_together, db, tables))
+            assert len(statements) == before - 5
+    assert together.matches == in_turn.matches
+    assert len({hits[0].modalities for hits in together.matches.values()}) > 2
 
 
 def test_versions_that_are_too_old_are_refused_by_name(postgres, data, monkeypatch):

@@ -43,6 +43,13 @@ class Want(NamedTuple):
     """Whether this partition has none of the query's modalities, and so seldom reaches a floor."""
 
 
+class Asked(NamedTuple):
+    """What one search asks of one partition."""
+
+    probe: Floats
+    want: Want
+
+
 class Found(NamedTuple):
     """The best rows that pass, best first, as far as the first row of the last identity wanted."""
 

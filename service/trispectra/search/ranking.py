@@ -1,7 +1,7 @@
 """Asking every partition, and merging their candidates, on one scale, into distinct identities."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from itertools import chain
@@ -11,7 +11,7 @@ import numpy as np
 
 from trispectra.domain.limits import SIGHTINGS_SHOWN
 from trispectra.domain.times import to_datetime
-from trispectra.search.candidates import Found, Search, Searchable, Want, first_of_each
+from trispectra.search.candidates import Asked, Found, Search, Searchable, Want, first_of_each
 from trispectra.search.combining import Combined, View, combine
 from trispectra_models.embedder import Descriptor
 from trispectra_models.layout import Floats
@@ -42,8 +42,15 @@ class Ranking(NamedTuple):
         return self._replace(matches={key: hits for key, hits in kept.items() if hits})
 
 
+Foresee = Callable[[Mapping[ModalitySet, Asked]], None]
+"""Is told, once a lone search has a floor, what the remaining partitions may be asked."""
+
+
 def rank(
-    scorer: Scorer, partitions: Mapping[ModalitySet, Searchable], searches: Sequence[Search]
+    scorer: Scorer,
+    partitions: Mapping[ModalitySet, Searchable],
+    searches: Sequence[Search],
+    foresee: Foresee | None = None,
 ) -> list[Ranking]:
     groups: dict[ModalitySet, list[int]] = {}
     queries = _adapted(scorer, searches)
@@ -54,7 +61,9 @@ def rank(
         group = [searches[number] for number in numbers]
         vectors = np.stack([queries[number].descriptor.vector for number in numbers])
         comparable = {s: own for s, own in partitions.items() if scorer.layout.compared(query, s)}
-        found = _ask(scorer, comparable, query, vectors, group)
+        found = _ask(
+            scorer, comparable, query, vectors, group, foresee if len(searches) == 1 else None
+        )
         for number, search, own in zip(numbers, group, found, strict=True):
             searched = {
                 s: n for s, each in comparable.items() if (n := each.count_identities(search))
@@ -88,6 +97,7 @@ def _ask(
     query: ModalitySet,
     vectors: Floats,
     searches: Sequence[Search],
+    foresee: Foresee | None,
 ) -> list[dict[ModalitySet, Found]]:
     """The partitions that tell most go first, and set a floor that spares the others work."""
     # One more than are shown, which marks where their sightings end.
@@ -96,13 +106,26 @@ def _ask(
     found: list[dict[ModalitySet, Found]] = [{} for _ in searches]
     best: list[dict[int, float]] = [{} for _ in searches]
     scales = {each: scorer.rescaling(query, each) for each in sorted(partitions)}
-    for enrolled, (gain, offset) in sorted(scales.items(), key=lambda item: -sum(item[1])):
-        # A cosine cannot pass 1, so a score cannot pass gain + offset.
-        asking = [n for n, floor in enumerate(floors) if floor <= gain + offset + 0.01]
-        if not asking:
+    order = sorted(scales, key=lambda each: -sum(scales[each]))
+
+    def want(n: int, enrolled: ModalitySet) -> Want:
+        (gain, offset), unlike = scales[enrolled], set(query).isdisjoint(enrolled)
+        return Want(searches[n], needed[n], (floors[n] - offset) / gain, unlike)
+
+    def reachable(n: int, enrolled: ModalitySet) -> bool:
+        """A cosine cannot pass 1, so a score cannot pass gain + offset."""
+        return floors[n] <= sum(scales[enrolled]) + 0.01
+
+    for place, enrolled in enumerate(order):
+        if foresee and floors[0] > -math.inf:
+            rest = [each for each in order[place:] if reachable(0, each)]
+            foresee(
+                {s: Asked(scorer.layout.probes(vectors[0], query, s), want(0, s)) for s in rest}
+            )
+            foresee = None
+        if not (asking := [n for n in range(len(searches)) if reachable(n, enrolled)]):
             continue
-        unlike = set(query).isdisjoint(enrolled)
-        wants = [Want(searches[n], needed[n], (floors[n] - offset) / gain, unlike) for n in asking]
+        (gain, offset), wants = scales[enrolled], [want(n, enrolled) for n in asking]
         probes = scorer.layout.probes(vectors[asking], query, enrolled)
         for n, rows in zip(asking, partitions[enrolled].search(probes, wants), strict=True):
             floors[n] = gain * rows.floor + offset

@@ -3,6 +3,7 @@
 from collections.abc import Collection
 from concurrent.futures import Future
 from contextlib import ExitStack
+from functools import partial
 from threading import local
 from typing import Any
 
@@ -14,7 +15,7 @@ from trispectra.process.metrics import Metrics
 from trispectra.process.patience import WORK_SECONDS, within
 from trispectra.search.candidates import Search
 from trispectra.search.headcount import Headcount
-from trispectra.search.pgvector.table import Table, prepare
+from trispectra.search.pgvector.table import Table, prepare, walk_together
 from trispectra.search.pgvector.vector_tables import table_name
 from trispectra.search.ranking import Ranking, rank
 from trispectra.storage.changes import Changes
@@ -79,4 +80,4 @@ class PgvectorBackend:
         with db.begin():
             prepare(db, narrowed=any(each.narrowed for each in searches))
             tables = {each: Table(db, each, self._headcounts[each]) for each in self._sets}
-            return rank(self._scorer, tables, searches)
+            return rank(self._scorer, tables, searches, partial(walk_together, db, tables))
