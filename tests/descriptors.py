@@ -64,7 +64,7 @@ class People:
 
     def __init__(self, count, *, seed=0, rank=64, shift=0, camera_bias=0, kinds=0):
         self._rng = rng = np.random.default_rng(seed)
-        self._directions = np.linalg.qr(rng.normal(size=(512, rank)))[0].T
+        self.directions = np.linalg.qr(rng.normal(size=(512, rank)))[0].T
         self._people = rng.normal(size=(count, rank))
         if kinds:
             self._people = 0.92 * self._people + 0.4 * rng.choice(
@@ -74,7 +74,7 @@ class People:
 
     def seen(self, which, camera=None):
         people = self._people[np.array(which)]
-        views = units((people + 0.7 * self._rng.normal(size=people.shape)) @ self._directions)
+        views = units((people + 0.7 * self._rng.normal(size=people.shape)) @ self.directions)
         views += self._shift * _offset("site") + self._camera_bias * _offset(camera or "")
         return [Descriptor(("rgb",), each) for each in units(views)]
 

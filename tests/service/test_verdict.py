@@ -16,6 +16,10 @@ from trispectra_models.brute_force import Descriptors, score
 RGB = ("rgb",)
 
 
+def labelled(descriptors, names):
+    return Labelled(Descriptors.of(descriptors), names, np.full(len(names), ""))
+
+
 def outcomes(bundle, count, *, each=1, unnamed=False, draws=8, **world):
     """The best scores and their chances: of strangers, then of known people who rank first."""
     strangers, known = [], []
@@ -23,7 +27,7 @@ def outcomes(bundle, count, *, each=1, unnamed=False, draws=8, **world):
         people = People(count + 400, seed=seed, **world)
         whose = np.arange(count).repeat(each)
         names = np.arange(len(whose)) if unnamed else whose
-        gallery = Labelled(Descriptors.of(people.seen(whose)), names, np.full(len(whose), ""))
+        gallery = labelled(people.seen(whose), names)
         scorer = gallery.centred(bundle)
         gallery = gallery.adapted(scorer)
         asking = np.r_[count : count + 400, np.arange(100) % count]
@@ -53,8 +57,9 @@ def test_the_chance_is_honest_and_the_verdict_nearly_as_strong_as_hindsight(bund
     (scores, chances), (known_scores, known_chances) = outcomes(bundle, **gallery)
     assert np.mean(chances <= 0.001) <= 0.004
     assert np.mean(chances <= 0.01) <= 0.02
+    assert np.mean(chances <= 0.1) <= 0.15
     # A small gallery takes look-alikes on trust, and here there are none.
-    assert (0.03 if gallery["count"] > 20 else 0.015) <= np.mean(chances <= 0.1) <= 0.15
+    assert np.mean(chances <= 0.1) >= 0.03 or gallery["count"] <= 20
     hindsight = np.mean(known_scores > np.quantile(scores, 0.99))
     assert np.mean(known_chances <= 0.01) >= 0.8 * hindsight > 0.4
 
@@ -69,6 +74,26 @@ def test_a_gallery_too_small_to_centre_keeps_strangers_out(bundle, count, shift)
 def test_a_gallery_too_small_to_centre_still_matches():
     _, (_, chances) = outcomes(EXPORTED, 5)
     assert np.mean(chances <= 0.01) >= 0.6
+
+
+@pytest.mark.parametrize("shift", [0, 0.7, 1.3])
+def test_one_person_with_several_sightings_matches_and_keeps_strangers_out(shift):
+    (_, strangers), (_, known) = outcomes(EXPORTED, 1, each=8, shift=shift)
+    assert np.mean(strangers <= 0.01) <= 0.02
+    assert np.mean(known <= 0.01) >= 0.9
+
+
+def test_look_alikes_too_rare_for_the_survey_do_not_match_among_a_million():
+    surveyed = labelled(People(1000).seen(range(1000)), np.arange(1000))
+    scorer, alike = surveyed.centred(EXPORTED), People(800, seed=1, rank=24)
+    # They differ from each other in fewer of the directions in which everyone differs.
+    alike.directions = People(1).directions[:24]
+    enrolled, asking = (
+        Descriptors.of(alike.seen(each)).adapted(scorer) for each in (range(400), range(400, 800))
+    )
+    best = score(scorer, asking, enrolled).max(1).astype(float)
+    chances = judge_best(scorer, asking, surveyed.adapted(scorer), best)
+    assert np.mean(1 - (1 - chances) ** 1000 <= 0.01) <= 0.02
 
 
 def test_a_million_identities_still_let_an_ordinary_second_view_match():

@@ -15,7 +15,8 @@ from scipy.spatial.distance import squareform
 
 from trispectra.search.candidates import Mask, Numbers
 from trispectra.search.curve import Curve, Reals, fisher
-from trispectra.search.strangers import Prior, from_lower_half
+from trispectra.search.prior import Prior
+from trispectra.search.strangers import from_lower_half
 from trispectra_models.brute_force import Descriptors, compare
 from trispectra_models.layout import Floats
 from trispectra_models.modalities import ModalitySet

@@ -12,45 +12,19 @@ import numpy as np
 
 from trispectra.search.candidates import Mask, Numbers
 from trispectra.search.curve import Curve, Reals, fisher
+from trispectra.search.prior import SKEW, WORTH, Prior, weight
 from trispectra_models.adaptation import Sample
 from trispectra_models.layout import Floats
 from trispectra_models.modalities import ModalitySet
 from trispectra_models.scorer import Scorer
 
 _COHORT, _ASKING = 192, 512
-_SAME_CROP = float(fisher(0.99))
 _FALSE_DISCOVERIES = 0.02
 """Of the pairs that are taken for one person, the share that may really be strangers."""
 _FEWEST_SCORES, _FEWEST_ABOVE = 20, 5
-_SKEW = 0.2
-"""A small gallery seldom holds two look-alikes, so it cannot show how they stretch the tail."""
 _OWN_SET_POWER, _OTHER_SET_POWER = 0.15, 0.35
-_SCALE_WEIGHT, _SKEW_WEIGHT = 15, 40
-"""How many identities the prior is worth."""
-
-
-class Prior(NamedTuple):
-    """What to expect of strangers before the gallery has shown any, after Fisher's transform."""
-
-    mean: float
-    spread: float
-    weight: float
-    ceiling: float | None
-    """Above this, a pair is more likely one person."""
-
-    @classmethod
-    def of(cls, scorer: Scorer, query: ModalitySet, enrolled: ModalitySet) -> Self:
-        pair, centred = scorer.pair(query, enrolled), scorer.is_centred(query, enrolled)
-        if pair is None:
-            # Some models give everyone a cosine of 0.9, until they are centred.
-            return cls(0, 0.3, 1, None) if centred else cls(float(fisher(0.9)), 0.3, 1, _SAME_CROP)
-        if centred:
-            ceiling = max(pair.same, pair.stranger + 3 * pair.spread)
-            return cls(0, pair.spread, _SCALE_WEIGHT, float(fisher(ceiling)))
-        # The site may add much to every cosine, so strangers are assumed to score as high as
-        # one person did at export.
-        spread = pair.spread / max(1 - pair.stranger**2, 0.01)
-        return cls(float(fisher(pair.same)), spread, _SCALE_WEIGHT, _SAME_CROP)
+_SKEW_WEIGHT = 40
+"""How many identities the prior's skew is worth."""
 
 
 class Estimate(NamedTuple):
@@ -58,9 +32,21 @@ class Estimate(NamedTuple):
 
     curve: Curve
     """Of a stranger's best score with one identity, once normalised."""
+    expected: Curve
+    """Of their score with one sighting, if look-alikes are as common as the prior has them."""
+    identities: int
+    sightings: int
     spread: float
     """The usual standard deviation of one sighting's scores with the cohort."""
     ceiling: float
+    shift: float
+
+    def share_above(self, scores: Reals) -> Reals:
+        """By the more cautious curve, since no survey shows look-alikes too rare to be in it."""
+        each, pairs = self.sightings / self.identities, self.identities**2 / 2
+        expected = weight(WORTH, self.identities) * each * self.expected.share_above(scores)
+        # The rule of three: what befalls more than 3 in so many pairs would have been seen.
+        return np.maximum(self.curve.share_above(scores), expected.clip(max=min(3 / pairs, 1)))
 
 
 @dataclass(frozen=True)
@@ -79,7 +65,7 @@ class Strangers:
         """The share of identities with which a stranger like each probe would reach its cosines."""
         with_cohort = fisher(probes @ self.cohort.T)
         normalised = self._normalise(fisher(cosines), with_cohort, prior, same_set=same_set)
-        return self.estimate.curve.share_above(normalised)
+        return self.estimate.share_above(normalised)
 
     def _normalise(
         self, scores: Reals, with_cohort: Reals, prior: Prior, *, same_set: bool
@@ -90,7 +76,7 @@ class Strangers:
         below a half. It is trusted more across modality sets, where the usual one says less.
         """
         mean, variance, people = self._moments(with_cohort)
-        mean = (people * mean + prior.mean) / (people + 1)
+        mean = (people * mean + prior.mean(self.estimate.shift)) / (people + 1)
         usual = self.estimate.spread**2
         ratio = (people * variance / usual + 1) / (people + 1)
         widening = ratio ** (_OWN_SET_POWER if same_set else _OTHER_SET_POWER)
@@ -126,30 +112,29 @@ def fit_strangers(
     with_cohort = np.where(own[:, owners[members]], -np.inf, fisher(cosines[:, members]))
     # Duplicates never reach the lower half, so it gives a spread that they cannot inflate.
     ceiling = max(prior.ceiling or 0, 5 * _lower_spread(with_cohort, prior))
-    unfitted = Curve(0, prior.spread * (1 + 1 / len(counts)) ** 0.5, _SKEW)
-    estimate = Estimate(unfitted, prior.spread, ceiling)
+    again = own[:, owners[members]] & (asking[:, None] != members)
+    pairs = fisher(cosines[:, members][again]), with_cohort[with_cohort > -np.inf]
+    shift = prior.shift(*pairs, len(owners), len(counts))
+    # The error of a query's mean with the other identities adds to the spread.
+    error = (1 + 1 / max(len(counts) - 1, 1)) ** 0.5
+    unfitted = Curve(0, prior.spread * error, SKEW)
+    estimate = Estimate(unfitted, unfitted, len(counts), len(owners), prior.spread, ceiling, shift)
     strangers = Strangers.of(estimate, Sample(vectors[members], owners[members]))
     _, variance, people = strangers._moments(with_cohort)
-    spread = ((people @ variance + prior.spread**2) / (people.sum() + 1)) ** 0.5
-    strangers = replace(strangers, estimate=strangers.estimate._replace(spread=float(spread)))
+    spread = float((people @ variance + prior.spread**2) / (people.sum() + 1)) ** 0.5
+    strangers = replace(strangers, estimate=estimate._replace(spread=spread))
     normalised = strangers._normalise(best, with_cohort, prior, same_set=True)
-    curve = _fit_curve(normalised, best >= ceiling, owners[asking], unfitted, prior.weight)
-    return replace(strangers, estimate=strangers.estimate._replace(curve=curve)), members
+    curve = _fit_curve(normalised, best >= ceiling, owners[asking], unfitted)
+    expected = Curve(0, prior.widen(spread, len(counts)), SKEW)
+    estimate = strangers.estimate._replace(curve=curve, expected=expected)
+    return replace(strangers, estimate=estimate), members
 
 
 def from_lower_half(scores: Reals, prior: Prior) -> Curve:
     """Strangers' curve, where many pairs may be one person and so the upper half cannot be used."""
-    seen = _lower_spread(scores, prior)
-    return Curve(
-        float(np.median(scores)),
-        _widened(seen, prior.spread, prior.weight, len(scores) ** 0.5),
-        _SKEW,
-    )
-
-
-def _widened(seen: float, prior: float, weight: float, identities: float) -> float:
-    """Domain shift only ever makes people harder to tell apart, so the prior never narrows."""
-    return float(max(seen, seen * (prior / seen) ** (weight / (weight + identities))))
+    seen, worth = _lower_spread(scores, prior), min(prior.worth, 15)
+    scale = max(seen, seen * (prior.spread / seen) ** (worth / (worth + len(scores) ** 0.5)))
+    return Curve(float(np.median(scores)), scale, 0.2)
 
 
 def _lower_spread(scores: Reals, prior: Prior) -> float:
@@ -159,15 +144,14 @@ def _lower_spread(scores: Reals, prior: Prior) -> float:
     return max(float(median - low), 1e-3)
 
 
-def _fit_curve(scores: Reals, alike: Mask, askers: Numbers, prior: Curve, weight: float) -> Curve:
+def _fit_curve(scores: Reals, alike: Mask, askers: Numbers, prior: Curve) -> Curve:
     """`scores` is [sightings, identities]. A rough fit finds the duplicates for a second one."""
     identities, pairs = scores.shape[1], scores > -np.inf
 
     def fit(kept: Reals, rarest: float, lost: float) -> Curve:
         rarest = min(max(rarest, _FEWEST_ABOVE / len(kept)), 0.1)
         seen = Curve.fit(kept, rarest, lost, prior, _SKEW_WEIGHT / identities)
-        scale = _widened(seen.scale, prior.scale, weight, identities)
-        return Curve(max(seen.location, 0), scale, seen.skew)
+        return seen._replace(location=max(seen.location, 0))
 
     kept = scores[~_one_person(alike, askers)]
     if len(kept) < _FEWEST_SCORES:

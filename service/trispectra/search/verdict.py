@@ -6,7 +6,8 @@ import numpy as np
 
 from trispectra.search.candidates import Numbers
 from trispectra.search.curve import Reals
-from trispectra.search.strangers import Prior, Strangers
+from trispectra.search.prior import Prior
+from trispectra.search.strangers import Strangers
 from trispectra_models.layout import Floats
 from trispectra_models.modalities import ModalitySet
 from trispectra_models.scorer import Scorer
