@@ -91,11 +91,15 @@ def verdicts(sites):
 
     crops = sites.sides(sites.market)
     for count in (1, 5, 19):
-        add(f"{market}: {count}", crops, count)
+        add(f"{market}: {count}", crops, count, 200)
+    firsts = np.unique(crops[1].identities, return_index=True)[1]
+    single = crops[1].part(np.isin(np.arange(len(crops[1].identities)), firsts))
+    add(f"{market}: 1, with one crop", (crops[0], single), 1, 200)
     if not sites.validation:
         add(f"{market}: 375", crops, 375, 10)
     tracks, people = as_tracks(bundle.layout, crops[1]), 20 if sites.validation else 80
     add(f"{market}: {people} as unnamed tracks", (tracks, tracks), people, 30, unnamed=True)
+    add(f"{pku}: 1", sites.sides(sites.pku), 1, cameras=True)
     add(f"{pku}: 19, of camera 02 alone", sites.sides(sites.pku), 19, cameras=True)
     add(f"{pku}: 19, of both cameras", sites.sides(sites.pku), 19, cameras=True, both=True)
     asking, held = sites.sides(sites.street)

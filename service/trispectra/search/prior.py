@@ -45,7 +45,8 @@ class Prior(NamedTuple):
             return cls(0, 0, pair.spread, WORTH, float(fisher(ceiling)))
         # At worst, strangers score as high as one person did at export.
         spread = pair.spread / max(1 - pair.stranger**2, 0.01)
-        return cls(*fisher([pair.stranger, pair.same]).tolist(), spread, WORTH, _SAME_CROP)
+        lowest, highest = fisher([pair.stranger, pair.same]).tolist()
+        return cls(lowest, highest, spread, WORTH, _SAME_CROP)
 
     def mean(self, shift: float) -> float:
         return self.lowest + shift * (self.highest - self.lowest)

@@ -43,7 +43,7 @@ class Site(NamedTuple):
     @classmethod
     def load(cls, db: Connection, known: Scorer) -> Self:
         """`known` gives the bundle, and the cameras that need not be read again."""
-        surveys = _SURVEYS.validate_json(properties.read(db, "strangers") or "{}")
+        surveys = _SURVEYS.validate_json(properties.read(db, "surveys") or "{}")
         return cls(load_scorer(db, known), {parse_set(n): each for n, each in surveys.items()})
 
     @classmethod
@@ -81,7 +81,7 @@ def save_adaptation(tx: Transaction, adaptation: Adaptation) -> None:
 
 def save_surveys(tx: Transaction, surveys: Mapping[ModalitySet, Survey]) -> None:
     named = {set_name(modalities): each for modalities, each in surveys.items()}
-    properties.write(tx.db, "strangers", _SURVEYS.dump_json(named).decode())
+    properties.write(tx.db, "surveys", _SURVEYS.dump_json(named).decode())
     tx.changes.scoring = True
 
 

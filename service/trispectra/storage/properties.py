@@ -7,7 +7,7 @@ from sqlalchemy import Connection, delete, insert, select
 from trispectra.storage.tables import properties
 
 Property = Literal[
-    "model", "next_model", "adaptation", "strangers", "retention_days", "trial", "linked_through"
+    "model", "next_model", "adaptation", "surveys", "retention_days", "trial", "linked_through"
 ]
 
 
