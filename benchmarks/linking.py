@@ -13,7 +13,8 @@ import numpy as np
 from benchmarks.bench import table
 from benchmarks.open_set import as_tracks, joined
 from benchmarks.verdicts import Sites
-from trispectra.search.linking import Tracks, fit_thresholds, link
+from trispectra.search.link_thresholds import fit_thresholds
+from trispectra.search.linking import Tracks, link
 from trispectra_models.bundle import Bundle, locate
 
 DRAWS = 10
@@ -53,6 +54,12 @@ def rows(sites):
             some = 15 if sites.validation else 80
             found[f"{site[0]}: {some}"] = figures(bundle, tracks, some)
         found[f"{site[0]}: {people}"] = figures(bundle, tracks)
+        if site is sites.market:
+            kept = tracks.identities % 10 == 0
+            kept[np.unique(tracks.identities, return_index=True)[1]] = True
+            found[f"{site[0]}: {people}, nine in ten seen once"] = figures(
+                bundle, tracks.part(kept)
+            )
     return found
 
 

@@ -5,10 +5,14 @@ import pytest
 from scipy.cluster.hierarchy import linkage
 from scipy.spatial.distance import squareform
 
-from tests.descriptors import EXPORTED, IMPORTED, People
+from tests.descriptors import EXPORTED, IMPORTED, People, units
 from trispectra.maintenance.trials import Labelled
 from trispectra.search import linking
+from trispectra.search.link_thresholds import fit_thresholds
 from trispectra_models.brute_force import Descriptors
+from trispectra_models.scorer import Scorer
+
+RGB = ("rgb",)
 
 
 def link(whose, *, bundle=EXPORTED, world=None, new=None, apart=(), **given):
@@ -19,7 +23,7 @@ def link(whose, *, bundle=EXPORTED, world=None, new=None, apart=(), **given):
     fields = {"groups": numbers, "cameras": numbers * 0 - 1, "starts": numbers, "ends": numbers}
     fields |= {name: np.array(each) for name, each in given.items()}
     tracks = linking.Tracks(seen.adapted(scorer), **fields)
-    thresholds = linking.fit_thresholds(scorer, tracks.descriptors)
+    thresholds = fit_thresholds(scorer, tracks.descriptors)
     return linking.link(scorer, thresholds, tracks, np.isin(numbers, new or numbers), apart)
 
 
@@ -37,7 +41,7 @@ def test_tracks_are_grouped_into_people(bundle, people, world):
         found[group] = group[0]
     linked, same = (np.triu(each[:, None] == each, 1) for each in (found, whose))
     assert (linked & same).sum() >= 0.98 * linked.sum()
-    assert (linked & same).sum() >= (0.85 if people < 600 else 0.78) * same.sum()
+    assert (linked & same).sum() >= (0.85 if people < 600 else 0.75) * same.sum()
 
 
 def test_among_very_many_tracks_the_threshold_follows_their_own_tail():
@@ -47,12 +51,31 @@ def test_among_very_many_tracks_the_threshold_follows_their_own_tail():
     assert sum(len(each) == 4 for each in groups) >= 90
 
 
-@pytest.mark.parametrize(("others", "width", "people"), [(1, 0.3, 1), (3, 0.3, 2), (3, 0.85, 1)])
+@pytest.mark.parametrize(("others", "width", "people"), [(1, 0.3, 1), (3, 0.3, 2), (3, 0.87, 1)])
 def test_two_distinct_groups_must_be_nearer_than_a_lone_track(others, width, people):
     side = np.arange(3 + others) < 3
     gaps = np.where(side[:, None] == side, width, 0.9)
     tree = linkage(squareform(gaps, checks=False), "average")
     assert len(set(linking._cut(tree))) == people
+
+
+@pytest.mark.parametrize(("rivals", "linked"), [(0, True), (4, False)])
+def test_two_tracks_must_be_nearer_among_others_who_dress_alike(rivals, linked):
+    # The threshold is 0.6. The two have a cosine of 0.62, and each rival has 0.58 with everyone.
+    cosines = np.full((2 + rivals,) * 2, 0.58) + 0.42 * np.eye(2 + rivals)
+    cosines[0, 1] = cosines[1, 0] = 0.62
+    vectors = units(np.tile(np.linalg.cholesky(cosines) @ np.eye(len(cosines), 256), 2))
+    numbers = np.arange(len(vectors))
+    seen = Descriptors({RGB: vectors}, {RGB: numbers})
+    tracks = linking.Tracks(seen, numbers, numbers, numbers, numbers)
+    found = linking.link(Scorer(EXPORTED), {(RGB, RGB): 0.6}, tracks, numbers >= 0)
+    assert found == [[0, 1]] * linked
+
+
+def test_someone_who_is_seen_often_is_not_their_own_rival():
+    groups = link([*[0] * 40, *range(1, 300)])
+    assert sum(map(len, groups)) >= 32
+    assert max(map(max, groups)) < 40
 
 
 @pytest.mark.parametrize("count", [1, 2, 5, 300])

@@ -8,7 +8,8 @@ import numpy as np
 
 from trispectra.gallery.proposals import Outset, Proposal
 from trispectra.search.candidates import Mask, Numbers
-from trispectra.search.linking import Tracks, fit_thresholds, link
+from trispectra.search.link_thresholds import fit_thresholds
+from trispectra.search.linking import Tracks, link
 from trispectra.search.suggesting import suggest
 from trispectra.storage import descriptors
 from trispectra_models.brute_force import Descriptors

@@ -1,12 +1,10 @@
 """Grouping tracks into people, by average linkage on the cosines that the gallery searches by.
 
-A track is one sighting. The cosine at which two are linked is not fixed: it is taken from how
-strangers score among these very tracks, so it rises with their number and at a harder site.
+A track is one sighting. Distances are in units of the threshold, so two tracks link at about 1.
 """
 
 from collections import Counter
-from collections.abc import Collection, Iterator, Mapping, Sequence
-from itertools import product, repeat
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from typing import NamedTuple
 
 import numpy as np
@@ -14,27 +12,22 @@ from scipy.cluster.hierarchy import DisjointSet, fcluster, linkage
 from scipy.spatial.distance import squareform
 
 from trispectra.search.candidates import Mask, Numbers
-from trispectra.search.curve import Curve, Reals, fisher
-from trispectra.search.prior import Prior
-from trispectra.search.strangers import from_lower_half
+from trispectra.search.curve import Reals
+from trispectra.search.link_thresholds import HIGHEST, Thresholds, distances
 from trispectra_models.brute_force import Descriptors, compare
 from trispectra_models.layout import Floats
-from trispectra_models.modalities import ModalitySet
 from trispectra_models.scorer import Scorer
 
-Thresholds = Mapping[tuple[ModalitySet, ModalitySet], float]
-"""The cosine that links two tracks, for each pair of sets that has one."""
-
-_FALSE_LINKS = 0.03
-"""Of the tracks whose nearest neighbour reaches the threshold, the share that chance explains."""
-_ASKING, _CHUNK, _MANY = 512, 256, 10_000
-_NEIGHBOURS, _LARGEST_BATCH = 16, 2048
+_CHUNK, _NEIGHBOURS, _LARGEST_BATCH = 256, 24, 2048
 _MOST_EACH = 32
 """A group is compared by its last so many tracks."""
+_RIVALS, _USUAL_RIVAL, _REACH = 4, 1.2, 1.3
+"""How many of a track's nearest rivals count, their usual distance, and the furthest sought."""
+_LINKABLE = 1 + _REACH - _USUAL_RIVAL
+"""Tracks with no rival at all are linked up to here."""
 _GROUP_POWER, _FULL_GROUP = 0.5, 3
-_DISTINCT = 1.1
+_DISTINCT = 1.05
 """Two groups are distinct if they are so many times further apart than the wider one is wide."""
-_STEPS = np.linspace(0, 0.99, 199)
 _NEVER, _LEAST = 1e9, 1e-6
 
 
@@ -52,47 +45,28 @@ class Tracks(NamedTuple):
     """Equal to the start, for a track of one moment."""
 
 
-def fit_thresholds(scorer: Scorer, tracks: Descriptors) -> Thresholds:
-    """The lowest cosine at which few nearest neighbours are strangers (Benjamini-Hochberg)."""
-    rng, found = np.random.default_rng(0), {}
-    for query, enrolled in product(tracks.vectors, repeat=2):
-        others = len(tracks.vectors[enrolled]) - (query == enrolled)
-        if not others or not scorer.layout.compared(query, enrolled):
-            continue
-        rows = rng.permutation(len(tracks.vectors[query]))[:_ASKING]
-        cosines = scorer.cosines(
-            tracks.vectors[query][rows], query, tracks.vectors[enrolled], enrolled
-        )
-        if query == enrolled:
-            cosines[np.arange(len(rows)), rows] = -np.inf
-        some = cosines[:, rng.permutation(cosines.shape[1])[:_ASKING]]
-        strangers = _strangers(
-            fisher(some[some > -np.inf]), Prior.of(scorer, query, enrolled), others
-        )
-        by_chance = 1 - (1 - strangers.share_above(fisher(_STEPS))) ** others
-        reached = np.mean(cosines.max(1)[:, None] >= _STEPS, 0)
-        passing = by_chance <= _FALSE_LINKS * np.maximum(reached, 1 / len(rows))
-        found[query, enrolled] = float(_STEPS[passing].min(initial=_STEPS[-1]))
-    return {(one, other): max(each, found[other, one]) for (one, other), each in found.items()}
+class _Neighbours(NamedTuple):
+    """A row for each track. A place that no neighbour fills has the track itself, at `_REACH`."""
 
+    tracks: Numbers
+    gaps: Floats
+    sought: Mask
+    """They are sought only for new tracks."""
 
-def _strangers(scores: Reals, prior: Prior, others: int) -> Curve:
-    """Among very many tracks, one person's pairs are too rare to hide the strangers' own tail."""
-    assumed = from_lower_half(scores, prior)
-    if others < _MANY or len(scores) < _MANY:
-        return assumed
-    seen = Curve.fit(scores, 100 / min(others, len(scores)), 0, assumed, 0.5)
-    return seen if seen.skew < assumed.skew else assumed
+    def pairs(self) -> Numbers:
+        """[pairs, 2]: the tracks that could be linked, the nearest first."""
+        rows, places = np.nonzero(self.gaps <= _LINKABLE)
+        return np.stack([rows, self.tracks[rows, places]], 1)[np.argsort(self.gaps[rows, places])]
 
+    def crowding(self, rows: Numbers, people: Numbers) -> Reals:
+        """How much nearer than usual each track's rivals are: its neighbours of other `people`.
 
-def distances(
-    scorer: Scorer, thresholds: Thresholds, one: Descriptors, other: Descriptors
-) -> Floats:
-    """Of each with each: 0 for the same crop, and 1 at the threshold, whatever their sets."""
-    found = np.full((len(one), len(other)), 2, np.float32)
-    for query, enrolled, cells, cosines in compare(scorer.layout, one, other):
-        found[cells] = (1 - cosines).clip(0) / (1 - thresholds.get((query, enrolled), _STEPS[-1]))
-    return found
+        `people` is 0 for a track outside the batch. If near enough to link, that may be the person.
+        """
+        whose, gaps = people[self.tracks[rows]], self.gaps[rows]
+        own = (whose == people[rows, None]) | ((whose == 0) & (gaps <= _LINKABLE))
+        rivals = np.sort(np.where(own, _REACH, gaps))[:, :_RIVALS]
+        return np.where(self.sought[rows], _USUAL_RIVAL - rivals.mean(1), 0)
 
 
 def link(
@@ -106,35 +80,36 @@ def link(
 
     `apart` holds pairs of groups that are known to be different people.
     """
-    groups, linked = tracks.groups.tolist(), []
-    pairs = [
-        (groups[a], groups[b]) for _, a, b in sorted(_neighbours(scorer, thresholds, tracks, new))
-    ]
-    for batch in _batches(Counter(groups), pairs):
-        linked += _cluster(scorer, thresholds, tracks, np.array(sorted(batch)), apart)
+    near, linked = _neighbours(scorer, thresholds, tracks, new), []
+    for batch in _batches(Counter(tracks.groups.tolist()), tracks.groups[near.pairs()].tolist()):
+        linked += _cluster(scorer, thresholds, tracks, near, np.array(sorted(batch)), apart)
     fresh = set(tracks.groups[new].tolist())
     return sorted(each for each in linked if not fresh.isdisjoint(each))
 
 
-def _neighbours(
-    scorer: Scorer, thresholds: Thresholds, tracks: Tracks, new: Mask
-) -> Iterator[tuple[float, int, int]]:
-    """(distance, track, track), for the nearest few that each new track could be linked to."""
-    everyone, asking = tracks.descriptors, np.flatnonzero(new)
+def _neighbours(scorer: Scorer, thresholds: Thresholds, tracks: Tracks, new: Mask) -> _Neighbours:
+    """The nearest few of each modality set."""
+    everyone, asking, numbers = tracks.descriptors, np.flatnonzero(new), np.arange(len(new))
+    firsts = {each: n * _NEIGHBOURS for n, each in enumerate(everyone.vectors)}
+    whose = numbers[:, None].repeat(len(firsts) * _NEIGHBOURS, 1)
+    gaps = np.full(whose.shape, _REACH, np.float32)
     for start in range(0, len(asking), _CHUNK):
         rows = asking[start : start + _CHUNK]
-        chunk = everyone.part(np.isin(np.arange(len(new)), rows))
+        chunk = everyone.part(np.isin(numbers, rows))
         for query, enrolled, _, cosines in compare(scorer.layout, chunk, everyone):
-            threshold = thresholds.get((query, enrolled), _STEPS[-1])
+            unit = 1 - thresholds.get((query, enrolled), HIGHEST)
             for track, row in zip(rows[chunk.positions[query]].tolist(), cosines, strict=True):
-                near = np.flatnonzero(row >= np.float32(threshold))
+                near = np.flatnonzero(row > np.float32(1 - _REACH * unit))
                 if len(near) > _NEIGHBOURS:
                     near = near[row[near].argpartition(-_NEIGHBOURS)[-_NEIGHBOURS:]]
-                gaps = ((1 - row[near]) / (1 - threshold)).tolist()
-                yield from zip(gaps, repeat(track), everyone.positions[enrolled][near].tolist())
+                places = track, slice(firsts[enrolled], firsts[enrolled] + len(near))
+                whose[places] = everyone.positions[enrolled][near]
+                gaps[places] = (1 - row[near]) / unit
+    gaps[whose == numbers[:, None]] = _REACH
+    return _Neighbours(whose, gaps, new)
 
 
-def _batches(sizes: Mapping[int, int], pairs: Sequence[tuple[int, int]]) -> Iterator[list[int]]:
+def _batches(sizes: Mapping[int, int], pairs: Iterable[list[int]]) -> Iterator[list[int]]:
     """Groups to cluster together. Chance links chain all tracks up, so the weakest are dropped."""
     joined = DisjointSet(sizes)
     rows = {group: min(size, _MOST_EACH) for group, size in sizes.items()}
@@ -158,6 +133,7 @@ def _cluster(
     scorer: Scorer,
     thresholds: Thresholds,
     tracks: Tracks,
+    near: _Neighbours,
     groups: Numbers,
     apart: Collection[tuple[int, int]],
 ) -> list[list[int]]:
@@ -175,11 +151,22 @@ def _cluster(
     some = tracks.descriptors.part(np.isin(np.arange(len(tracks.groups)), inside[chosen]))
     owners, gaps = owners[chosen], distances(scorer, thresholds, some, some).astype(float)
     gaps[(forbidden | forbidden.T)[np.ix_(owners, owners)]] = _NEVER
-    # Lower than any two tracks can be, so that a group is whole before anything joins it.
-    gaps = np.where(owners[:, None] == owners, 0, gaps + _LEAST)
-    people = _cut(linkage(squareform(gaps, checks=False), "average"))
+    # Among many who dress alike, a short distance says less. A first grouping shows which of a
+    # track's neighbours are other people, so that someone who is seen often is not their own rival.
+    first = np.zeros(len(groups), np.int64)
+    first[owners] = fcluster(_tree(gaps, owners), 1, "distance")
+    everyone = np.zeros(len(tracks.groups), np.int64)
+    everyone[inside] = first[np.searchsorted(groups, tracks.groups[inside])]
+    crowding = near.crowding(inside[chosen], everyone)
+    people = _cut(_tree(gaps + (crowding[:, None] + crowding) / 2, owners))
     found = (groups[np.unique(owners[people == each])].tolist() for each in np.unique(people))
     return [each for each in found if len(each) > 1]
+
+
+def _tree(gaps: Reals, owners: Numbers) -> Reals:
+    # Lower than any two tracks can be, so that a group is whole before anything joins it.
+    gaps = np.where(owners[:, None] == owners, 0, gaps.clip(_LEAST))
+    return np.asarray(linkage(squareform(gaps, checks=False), "average"))
 
 
 def _cut(tree: Reals) -> Numbers:

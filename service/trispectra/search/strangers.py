@@ -36,17 +36,20 @@ class Estimate(NamedTuple):
     """Of their score with one sighting, if look-alikes are as common as the prior has them."""
     identities: int
     sightings: int
+    """How many of each were surveyed."""
     spread: float
     """The usual standard deviation of one sighting's scores with the cohort."""
     ceiling: float
     shift: float
+    """See `Prior.shift`."""
 
     def share_above(self, scores: Reals) -> Reals:
         """By the more cautious curve, since no survey shows look-alikes too rare to be in it."""
         each, pairs = self.sightings / self.identities, self.identities**2 / 2
         expected = weight(WORTH, self.identities) * each * self.expected.share_above(scores)
         # The rule of three: what befalls more than 3 in so many pairs would have been seen.
-        return np.maximum(self.curve.share_above(scores), expected.clip(max=min(3 / pairs, 1)))
+        unseen = expected.clip(max=min(3 / pairs, 1))
+        return np.asarray(np.maximum(self.curve.share_above(scores), unseen))
 
 
 @dataclass(frozen=True)
@@ -110,8 +113,7 @@ def fit_strangers(
     own = owners[asking, None] == np.arange(len(counts))
     best = np.where(own, -np.inf, fisher(np.maximum.reduceat(cosines[:, by_owner], starts, 1)))
     with_cohort = np.where(own[:, owners[members]], -np.inf, fisher(cosines[:, members]))
-    # Duplicates never reach the lower half, so it gives a spread that they cannot inflate.
-    ceiling = max(prior.ceiling or 0, 5 * _lower_spread(with_cohort, prior))
+    ceiling = max(prior.ceiling or 0, 5 * lower_spread(with_cohort, prior))
     again = own[:, owners[members]] & (asking[:, None] != members)
     pairs = fisher(cosines[:, members][again]), with_cohort[with_cohort > -np.inf]
     shift = prior.shift(*pairs, len(owners), len(counts))
@@ -130,14 +132,8 @@ def fit_strangers(
     return replace(strangers, estimate=estimate), members
 
 
-def from_lower_half(scores: Reals, prior: Prior) -> Curve:
-    """Strangers' curve, where many pairs may be one person and so the upper half cannot be used."""
-    seen, worth = _lower_spread(scores, prior), min(prior.worth, 15)
-    scale = max(seen, seen * (prior.spread / seen) ** (worth / (worth + len(scores) ** 0.5)))
-    return Curve(float(np.median(scores)), scale, 0.2)
-
-
-def _lower_spread(scores: Reals, prior: Prior) -> float:
+def lower_spread(scores: Reals, prior: Prior) -> float:
+    """From the lower half, which one person's pairs never reach and so cannot widen."""
     if not len(finite := scores[scores > -np.inf]):
         return prior.spread
     low, median = np.quantile(finite, [0.16, 0.5])

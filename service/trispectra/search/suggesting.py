@@ -6,7 +6,8 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from trispectra.search.candidates import Mask, Numbers
-from trispectra.search.linking import Thresholds, Tracks, distances, simultaneous
+from trispectra.search.link_thresholds import Thresholds, distances
+from trispectra.search.linking import Tracks, simultaneous
 from trispectra_models.brute_force import Descriptors
 from trispectra_models.scorer import Scorer
 
