@@ -77,15 +77,19 @@ def m3svd(sources, out):
                         crops = _cut({"ti": frames[n]["ti"]}, track[n])
                         _save(crops, out / "validation/m3svd" / side / person, f"{side}_{n}")
             if validates and len(clear) >= 3:
-                for n in clear[:: -(-len(clear) // 3)]:
+                for n in _spread(clear, 3):
                     crops = _cut(frames[n], track[n])
                     _save_apart(crops, out / "validation/m3svd-pairs/test" / person, n)
             elif len(clear) >= 3:
-                for n in clear[:: -(-len(clear) // MOST_FRAMES)]:
+                for n in _spread(clear, MOST_FRAMES):
                     _save(_cut(frames[n], track[n]), out / "train/m3svd" / person, f"{clip}_{n}")
         for n in range(0, 0 if validates else len(frames), 4):
             boxes = dict(enumerate(detections[n][:, :4]))
             _save_scenery(frames[n], boxes, out / "scenery", f"m3svd-{clip}-{n}")
+
+
+def _spread(frames, most):
+    return frames[:: -(-len(frames) // most)]
 
 
 def _msrs_split(frame):
