@@ -1,8 +1,13 @@
 """Drawn people, so that no test needs a photograph."""
 
-from trispectra.demo.figures import crop, draw, encode
+from functools import cache
+
+from trispectra.demo import figures
+from trispectra.demo.figures import draw, encode
 
 __all__ = ["crop", "crops", "draw", "encode"]
+
+crop = cache(figures.crop)
 
 
 def crops(person, modalities=("rgb",), view=0):

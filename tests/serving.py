@@ -4,6 +4,7 @@ import asyncio
 import os
 import re
 import socket
+import ssl
 import subprocess
 import sys
 import time
@@ -27,6 +28,8 @@ from trispectra_models.bundle import SHIPPED
 KEY = "test-admin-key"
 COMMAND = [sys.executable, "-m", "trispectra"]
 FAST = SHIPPED["fast"]
+_CERTIFICATES = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+"""None, which spares each client the reading of the system's."""
 
 
 def bearer(key):
@@ -35,7 +38,8 @@ def bearer(key):
 
 class Api(httpx.Client):
     def __init__(self, port, key=KEY):
-        super().__init__(base_url=f"http://127.0.0.1:{port}", headers=bearer(key), timeout=60)
+        url = f"http://127.0.0.1:{port}"
+        super().__init__(base_url=url, headers=bearer(key), timeout=60, verify=_CERTIFICATES)
 
     def ok(self, method, path, **options):
         reply = self.request(method, path, **options)
