@@ -2,6 +2,7 @@ import os
 import shutil
 from functools import cache, partial
 
+import numpy as np
 import pytest
 from hypothesis import settings
 from playwright.sync_api import sync_playwright
@@ -41,10 +42,28 @@ def device(request):
     return request.param
 
 
+class RememberingEncoder:
+    """The tests send the same few figures again and again. The real graph encodes each once."""
+
+    def __init__(self, session):
+        self._session, self._features = session, {}
+
+    def run(self, outputs, feed):
+        keys = list(zip(map(hash, map(bytes, feed["crops"])), feed["modality"], strict=True))
+        if new := [row for row, key in enumerate(keys) if key not in self._features]:
+            (features,) = self._session.run(outputs, {name: feed[name][new] for name in feed})
+            self._features.update(zip((keys[row] for row in new), features, strict=True))
+        return [np.stack([self._features[key] for key in keys])]
+
+
 @pytest.fixture(scope="session")
 def shared_session():
     """Loading a graph is a third of a start, so all copies of a shipped bundle share theirs."""
-    load = cache(cpu_session)
+
+    @cache
+    def load(graph):
+        opened = cpu_session(graph)
+        return RememberingEncoder(opened) if graph.match("*.int8.onnx") else opened
 
     def session(graph):
         shipped = shipped_as(fingerprint_in(graph.parent))

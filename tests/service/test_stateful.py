@@ -1,7 +1,7 @@
 """Random histories of the whole service, against a gallery kept in a dict."""
 
 from contextlib import ExitStack
-from functools import cache, partial
+from functools import partial
 from itertools import count, islice
 
 import numpy as np
@@ -10,13 +10,12 @@ from hypothesis import settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, precondition, rule, run_state_machine_as_test
 
-from tests import figures
+from tests.figures import crops
 from tests.serving import FAST, in_thread
 from trispectra.search.faiss.index import LocalIndex, Sizes
 from trispectra_models.modalities import MODALITY_SETS
 
 START = 10**9
-crops = cache(figures.crops)
 names = st.sampled_from(["a", "b", "c", "crowd 100", "crowd 101"])
 cameras, times = st.sampled_from("xyz"), st.integers(START + 1, START + 6)
 people, sets = st.integers(0, 5), st.sampled_from(MODALITY_SETS)
@@ -104,6 +103,7 @@ class Gallery(RuleBasedStateMachine):
 
 
 @pytest.mark.contract
+@pytest.mark.usefixtures("data")
 def test_any_history_equals_brute_force(tmp_path, device, store, monkeypatch):
     small = Sizes(filed=2, segment=3)
     monkeypatch.setattr(
