@@ -12,7 +12,6 @@ from trispectra.api.gate import Gate
 from trispectra.api.openapi import complete
 from trispectra.api.problems import HANDLERS
 from trispectra.api.routes import audit, cameras, identities, keys, links, search, sightings, status
-from trispectra.api.shortcut import Shortcut
 from trispectra.operations.service import Service
 
 _DESCRIPTION = """Finds a person across day, night and thermal cameras.
@@ -39,7 +38,6 @@ def create_app(service: Service) -> FastAPI:
     for module in (search, sightings, identities, links, cameras, keys, audit, status):
         app.include_router(module.router)
     app.include_router(status.probes)
-    app.add_middleware(Shortcut, routers=[search.router, sightings.router])
     app.add_middleware(Gate, service=service)
     mount_console(app)
     mount_docs_page(app)

@@ -47,16 +47,13 @@ class Call(Request):
         return self._body
 
 
-class KeyedRoute(APIRoute):
-    @property
-    def is_plain(self) -> bool:
-        """Whether its endpoint leaves FastAPI nothing to read or to write."""
-        return get_type_hints(self.endpoint) == {"call": Call, "return": Response}
-
+class _KeyedRoute(APIRoute):
     def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
-        handler = self.endpoint if self.is_plain else super().get_route_handler()
+        handler = super().get_route_handler()
         roles = set((self.openapi_extra or {})["x-roles"])  # A route without roles fails to load.
         known = _query_names(self.dependant)
+        if get_type_hints(self.endpoint) == {"call": Call, "return": Response}:
+            handler = self.endpoint  # It leaves FastAPI nothing to read or to write.
 
         async def checked(request: Request) -> Response:
             call = Call(request.scope, request.receive)
@@ -79,7 +76,7 @@ def _query_names(dependant: Dependant) -> set[str]:
 
 
 def keyed_router(tag: str) -> APIRouter:
-    return APIRouter(tags=[tag], route_class=KeyedRoute)
+    return APIRouter(tags=[tag], route_class=_KeyedRoute)
 
 
 def needs(*roles: Role, errors: Sequence[int] = ()) -> dict[str, Any]:
