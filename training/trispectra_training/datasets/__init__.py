@@ -30,7 +30,7 @@ def read_dataset(folder: Path, split: str | None = None) -> Dataset:
         named = ", ".join(str(root) for _, root in found)
         raise DatasetError(f"{folder} holds several data sets; name one of {named}")
     roots = [*inner, folder] if len(inner) == 1 else [folder]
-    found += [(site, root) for root in roots if site.recognises(root)]
+    found = found or [(site, root) for root in roots if site.recognises(root)]
     if not found:
         layouts = "".join(f"\n  {each.NAME}: {each.EXPECTS}" for each in (*_PUBLISHED, site))
         raise DatasetError(
