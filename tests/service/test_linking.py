@@ -7,9 +7,10 @@ from scipy.spatial.distance import squareform
 
 from tests.descriptors import EXPORTED, IMPORTED, People, units
 from trispectra.maintenance.trials import Labelled
-from trispectra.search import linking
-from trispectra.search.link_thresholds import fit_thresholds
+from trispectra.search import linking, neighbours
+from trispectra.search.link_thresholds import distances, fit_thresholds
 from trispectra_models.brute_force import Descriptors
+from trispectra_models.embedder import Descriptor
 from trispectra_models.scorer import Scorer
 
 RGB = ("rgb",)
@@ -105,7 +106,25 @@ def test_a_group_stays_whole_and_only_what_is_new_is_linked():
 
 def test_no_more_tracks_are_clustered_at_once_than_a_batch_holds(monkeypatch):
     monkeypatch.setattr(linking, "_LARGEST_BATCH", 8)
-    monkeypatch.setattr(linking, "_CHUNK", 2)
+    monkeypatch.setattr(linking, "_SMALLEST_BATCH", 2)
     groups = link([*[0] * 20, *range(1, 100)])
     assert max(map(len, groups)) <= 8
     assert 16 <= sum(map(len, groups)) <= 20
+
+
+@pytest.mark.parametrize("reach", [0.9, 1.9])
+def test_neighbours_found_in_tiles_are_those_of_brute_force(monkeypatch, reach):
+    monkeypatch.setattr(neighbours, "_TILE", 16)
+    rng, sets, scorer = np.random.default_rng(0), [RGB, ("ni",)], Scorer(EXPORTED)
+    kinds, new = rng.integers(2, size=150), rng.random(150) < 0.7
+    seen = People(20).seen(np.arange(150) % 20)
+    seen = Descriptors.of([Descriptor(sets[k], d.vector) for k, d in zip(kinds, seen, strict=True)])
+    thresholds = {(one, other): 0.4 + 0.1 * (one == other) for one in sets for other in sets}
+    whose, gaps = neighbours.nearest(scorer, thresholds, seen, new, 5, reach)
+
+    every = distances(scorer, thresholds, seen, seen).clip(max=reach)
+    expected = np.hstack([np.sort(every[:, at])[:, :5] for at in seen.positions.values()])
+    expected[(expected < 1e-4) | ~new[:, None]] = reach
+    assert np.sort(gaps) == pytest.approx(np.sort(expected), abs=1e-4)
+    filled = gaps < np.float32(reach)
+    assert np.take_along_axis(every, whose, 1)[filled] == pytest.approx(gaps[filled], abs=1e-4)

@@ -13,12 +13,13 @@ from scipy.spatial.distance import squareform
 
 from trispectra.search.candidates import Mask, Numbers
 from trispectra.search.curve import Reals
-from trispectra.search.link_thresholds import HIGHEST, Thresholds, distances
-from trispectra_models.brute_force import Descriptors, compare
+from trispectra.search.link_thresholds import Thresholds, distances
+from trispectra.search.neighbours import nearest
+from trispectra_models.brute_force import Descriptors
 from trispectra_models.layout import Floats
 from trispectra_models.scorer import Scorer
 
-_CHUNK, _NEIGHBOURS, _LARGEST_BATCH = 256, 24, 2048
+_NEIGHBOURS, _SMALLEST_BATCH, _LARGEST_BATCH = 24, 256, 2048
 _MOST_EACH = 32
 """A group is compared by its last so many tracks."""
 _RIVALS, _USUAL_RIVAL, _REACH = 4, 1.2, 1.3
@@ -80,33 +81,12 @@ def link(
 
     `apart` holds pairs of groups that are known to be different people.
     """
-    near, linked = _neighbours(scorer, thresholds, tracks, new), []
+    found = nearest(scorer, thresholds, tracks.descriptors, new, _NEIGHBOURS, _REACH)
+    near, linked = _Neighbours(*found, new), []
     for batch in _batches(Counter(tracks.groups.tolist()), tracks.groups[near.pairs()].tolist()):
         linked += _cluster(scorer, thresholds, tracks, near, np.array(sorted(batch)), apart)
     fresh = set(tracks.groups[new].tolist())
     return sorted(each for each in linked if not fresh.isdisjoint(each))
-
-
-def _neighbours(scorer: Scorer, thresholds: Thresholds, tracks: Tracks, new: Mask) -> _Neighbours:
-    """The nearest few of each modality set."""
-    everyone, asking, numbers = tracks.descriptors, np.flatnonzero(new), np.arange(len(new))
-    firsts = {each: n * _NEIGHBOURS for n, each in enumerate(everyone.vectors)}
-    whose = numbers[:, None].repeat(len(firsts) * _NEIGHBOURS, 1)
-    gaps = np.full(whose.shape, _REACH, np.float32)
-    for start in range(0, len(asking), _CHUNK):
-        rows = asking[start : start + _CHUNK]
-        chunk = everyone.part(np.isin(numbers, rows))
-        for query, enrolled, _, cosines in compare(scorer.layout, chunk, everyone):
-            unit = 1 - thresholds.get((query, enrolled), HIGHEST)
-            for track, row in zip(rows[chunk.positions[query]].tolist(), cosines, strict=True):
-                near = np.flatnonzero(row > np.float32(1 - _REACH * unit))
-                if len(near) > _NEIGHBOURS:
-                    near = near[row[near].argpartition(-_NEIGHBOURS)[-_NEIGHBOURS:]]
-                places = track, slice(firsts[enrolled], firsts[enrolled] + len(near))
-                whose[places] = everyone.positions[enrolled][near]
-                gaps[places] = (1 - row[near]) / unit
-    gaps[whose == numbers[:, None]] = _REACH
-    return _Neighbours(whose, gaps, new)
 
 
 def _batches(sizes: Mapping[int, int], pairs: Iterable[list[int]]) -> Iterator[list[int]]:
@@ -122,7 +102,7 @@ def _batches(sizes: Mapping[int, int], pairs: Iterable[list[int]]) -> Iterator[l
     for component in joined.subsets():
         if len(component) > 1:
             batch += component
-        if len(batch) >= _CHUNK:
+        if len(batch) >= _SMALLEST_BATCH:
             yield batch
             batch = []
     if batch:
