@@ -53,7 +53,8 @@ class FaissBackend:
             steps += [partial(index.add, *each) for each in new]
         if stale:
             self._last_id = db.scalar(select(func.max(sightings.c.id))) or 0
-        steps += [partial(index.move, *each) for each in changes.moved]
+        if owners := {each: target for ids, target in changes.moved for each in ids}:
+            steps.append(partial(index.move, owners))
         if changes.erased:
             steps.append(lambda: index.remove(changes.erased))
         recentred = scorer.recentred_since(self._scorer) if changes.scoring else []

@@ -1,7 +1,7 @@
 """The index in this process: a partition for each modality set, exact until it grows large."""
 
 import logging
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass
@@ -99,9 +99,10 @@ class LocalIndex:
         for partition in self._partitions.values():
             partition.remove(ids)
 
-    def move(self, ids: Sequence[int], identity_id: int) -> None:
+    def move(self, owners: Mapping[int, int]) -> None:
+        """Each sighting's new identity, by its id."""
         for partition in self._partitions.values():
-            partition.move(ids, identity_id)
+            partition.move(owners)
 
     def check_files(self) -> None:
         for partition in self._partitions.values():

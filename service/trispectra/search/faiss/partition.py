@@ -4,7 +4,7 @@ A finder cannot filter or forget. So erased rows are masked until it is rebuilt,
 fetches until enough identities pass, or scores the passing rows directly where they are few.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import Future
 from typing import NamedTuple
 
@@ -61,8 +61,9 @@ class Partition:
             self._headcount.note(len(positions))
             self.vectors.wipe(self.rows["slot"][positions])
 
-    def move(self, ids: Sequence[int], identity_id: int) -> None:
-        self.rows["identity"][positions := self.rows.find(ids)] = identity_id
+    def move(self, owners: Mapping[int, int]) -> None:
+        positions = self.rows.find(list(owners))
+        self.rows["identity"][positions] = [owners[n] for n in self.rows["id"][positions].tolist()]
         self._headcount.note(len(positions))
 
     def count_identities(self, search: Search) -> int:
