@@ -127,6 +127,19 @@ def test_a_proposal_whose_tracks_have_been_named_is_not_applied(site):
         assert (proposed(client), proposed(client, "suggestion")) == ([], [[[1], [2]]])
 
 
+def test_proposals_that_a_merge_has_joined_are_all_applied(site):
+    with site(0, 0, 1, 1, *CROWD) as client:
+        client.propose_links()
+        assert sorted(proposed(client)) == [[[1], [2]], [[3], [4]]]
+        client.merge(client.sighting(3).identity, client.sighting(1).identity)
+        before = owners(client)
+        assert client.apply_links().links == 2
+        assert {owners(client)[each] for each in (1, 2, 3, 4)} == {before[1]}
+        for each in (1, 2):
+            client.undo_link(each)
+        assert owners(client) == before
+
+
 @pytest.mark.parametrize("order", [(1, 2), (2, 1)])
 def test_merges_are_undone_in_any_order(site, order):
     with site((0, "Ada"), (0, "Ada"), (1, "Bo"), (2, "Cy")) as client:

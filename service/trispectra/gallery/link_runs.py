@@ -2,12 +2,13 @@
 
 from typing import Any
 
-from sqlalchemy import insert, select, update
+from sqlalchemy import select, update
 
 from trispectra.domain.errors import ConflictError, NotFoundError
 from trispectra.domain.links import LinkRun, Step
 from trispectra.domain.times import now
-from trispectra.storage.tables import link_runs, new_row
+from trispectra.storage.statements import Adding
+from trispectra.storage.tables import link_runs
 from trispectra.storage.transaction import Transaction
 
 BEAT_SECONDS, _SILENT_SECONDS = 5, 30
@@ -17,7 +18,7 @@ def begin(tx: Transaction, step: Step) -> LinkRun:
     last = tx.db.execute(select(link_runs).order_by(link_runs.c.id.desc()).limit(1)).first()
     if last and _as_run(last).state == "running":
         raise ConflictError(f"linking is under way, as run {last.id}; wait for it to end")
-    run_id = new_row(tx.db, insert(link_runs), {"alive_at": now(), "report": ""})
+    run_id = Adding(link_runs, "id").one(tx.db, {"alive_at": now(), "report": ""})
     save(tx, run := LinkRun(id=run_id, step=step))
     return run
 

@@ -6,8 +6,8 @@ parts from being proposed as one person again.
 """
 
 import json
-from collections.abc import Collection
-from typing import Any
+from collections.abc import Collection, Mapping, Sequence
+from typing import Any, NamedTuple
 
 from sqlalchemy import bindparam, delete, func, select, update
 
@@ -16,26 +16,43 @@ from trispectra.domain.links import LinkState
 from trispectra.domain.records import Action
 from trispectra.domain.times import now
 from trispectra.gallery import names
-from trispectra.gallery.sightings import reassign
+from trispectra.gallery.sightings import Move, note_moves, reassign
 from trispectra.storage.descriptors import WITH_SEALS
 from trispectra.storage.links import IN_FORCE, PROPOSED, Member, add, add_members, withdraw
 from trispectra.storage.seals import Seal
+from trispectra.storage.statements import Lookup
 from trispectra.storage.tables import link_members, links, seals, sightings
 from trispectra.storage.transaction import Transaction
 
 SHOWN = 32
 _ID, _OWNER = sightings.c.id, sightings.c.identity_id
-_OF_LINK = link_members.c.link_id == bindparam("link")
-_MEMBERS = (
+_MEMBERS = Lookup(
     select(link_members, _OWNER, seals.c.secret)
     .select_from(link_members.join(WITH_SEALS))
-    .where(_OF_LINK)
+    .where(link_members.c.link_id == bindparam("link"))
 )
-_OWNED = select(_ID, _OWNER, seals.c.secret).select_from(WITH_SEALS)
-_OWNED = _OWNED.where(_OWNER.in_(bindparam("owners", expanding=True)))
-_LAST = select(_ID).where(bindparam("owner") == _OWNER).order_by(_ID.desc()).limit(SHOWN)
-_CLEAR = delete(link_members).where(_OF_LINK)
+_OWNED = Lookup(
+    select(_ID, _OWNER, seals.c.secret)
+    .select_from(WITH_SEALS)
+    .where(_OWNER.in_(bindparam("ids", expanding=True)))
+)
+_LAST = Lookup(select(_ID).where(bindparam("owner") == _OWNER).order_by(_ID.desc()).limit(SHOWN))
+_HAND_OVER = update(sightings).where(bindparam("source") == _OWNER)
 _UPDATE = update(links).where(links.c.id == bindparam("link"))
+
+
+class _Join(NamedTuple):
+    """What a link will do once it is in force."""
+
+    link_id: int
+    target: int
+    members: list[Member]
+
+    @property
+    def move(self) -> Move:
+        moving = [each for each in self.members if each.moves]
+        ids, sources = [each.sighting_id for each in moving], [each.part for each in moving]
+        return Move(ids, sources, self.target, self.link_id)
 
 
 def require(tx: Transaction, link_id: int) -> Any:
@@ -45,11 +62,14 @@ def require(tx: Transaction, link_id: int) -> Any:
 
 
 def members_for(
-    tx: Transaction, target: int, sources: Collection[int], *, with_names: bool = False
+    tx: Transaction,
+    target: int,
+    sources: Collection[int],
+    labels: Mapping[int, names.Label] | None = None,
 ) -> list[Member]:
-    labels = names.labels(tx.db, sources) if with_names else {}
-    members = [Member(each, target, False) for each in tx.db.scalars(_LAST, {"owner": target})]
-    for sighting_id, owner, secret in tx.db.execute(_OWNED, {"owners": list(sources)}):
+    """With the sources' `labels`, which undoing needs."""
+    members = [Member(each, target, False) for (each,) in _LAST.rows(tx.db, owner=target)]
+    for sighting_id, owner, secret in _OWNED.rows(tx.db, ids=list(sources)):
         former = Seal(secret).encrypt(json.dumps(labels[owner]).encode()) if labels else None
         members.append(Member(sighting_id, owner, True, former))
     return members
@@ -60,15 +80,26 @@ def former_label(secret: bytes, former: bytes) -> names.Label:
 
 
 def merge(tx: Transaction, source: int, target: int) -> None:
-    members = members_for(tx, target, [source], with_names=True)
-    _join(tx, add(tx.db, "merge", "confirmed"), "confirmed", members, target, "merge")
+    members = members_for(tx, target, [source], names.labels(tx.db, [source]))
+    _join(tx, [_Join(add(tx.db, "merge", "confirmed"), target, members)], "confirmed", "merge")
 
 
 def apply_some(tx: Transaction, after: int, up_to: int, most: int) -> tuple[int, int | None]:
     """Apply proposed links, never suggestions. Counts them, and gives the id to go on from."""
     waiting = select(links).where(PROPOSED, links.c.kind == "link", links.c.id > after)
     rows = tx.db.execute(waiting.where(links.c.id <= up_to).order_by(links.c.id).limit(most)).all()
-    return sum(_apply(tx, link, "applied") for link in rows), rows[-1].id if rows else None
+    joins, touched = [], set[int]()
+    for link in rows:
+        if join := _plan(tx, link):
+            # After a merge, two links may share an identity. The second must see the first's work.
+            if not touched.isdisjoint(parts := {each.part for each in join.members}):
+                break
+            joins.append(join)
+            touched |= parts
+        after = link.id
+    if joins:
+        _join(tx, joins, "applied", "link")
+    return len(joins), after if rows else None
 
 
 def accept(tx: Transaction, link_id: int) -> None:
@@ -79,7 +110,11 @@ def accept(tx: Transaction, link_id: int) -> None:
         tx.db.execute(_UPDATE, {"link": link_id, "state": "confirmed"})
     elif link.state != "proposed":
         raise ConflictError(f"id: the link was {link.state}; merge its identities instead")
-    elif not _apply(tx, link, "confirmed"):
+    elif join := _plan(tx, link):
+        _join(tx, [join], "confirmed", "link")
+        if link.kind == "suggestion":
+            _drop_proposals(tx, link_id)
+    else:
         raise ConflictError("id: its identities have changed since it was proposed; link again")
     _audit(tx, "confirm", link_id)
 
@@ -98,7 +133,7 @@ def undo(tx: Transaction, link_id: int) -> None:
         return
     if link.state not in ("applied", "confirmed"):
         raise ConflictError(f"id: the link is {link.state}, so there is nothing to undo")
-    moved = [row for row in tx.db.execute(_MEMBERS, {"link": link_id}) if row.moves]
+    moved = [row for row in _MEMBERS.rows(tx.db, link=link_id) if row.moves]
     own = select(link_members.c.sighting_id).filter_by(link_id=link_id, moves=True)
     withdraw(tx.db, _ID.in_(own), IN_FORCE & (links.c.applied_at > link.applied_at))
     for part, row in {row.part: row for row in moved}.items():
@@ -108,40 +143,33 @@ def undo(tx: Transaction, link_id: int) -> None:
     _part(tx, link, "undone")
 
 
-def _apply(tx: Transaction, link: Any, state: LinkState) -> bool:
-    """False, with nothing done, if it would now join more than was proposed."""
-    rows = tx.db.execute(_MEMBERS, {"link": link.id}).all()
+def _plan(tx: Transaction, link: Any) -> _Join | None:
+    """None if it would now join more than was proposed."""
+    rows = _MEMBERS.rows(tx.db, link=link.id)
     targets, sources = ({r.identity_id for r in rows if r.moves == each} for each in (False, True))
     if len(targets) != 1 or not (sources := sources - targets):
-        return False
-    (target,) = targets
-    members = members_for(tx, target, sources, with_names=True)
+        return None
+    (target,), labels = targets, names.labels(tx.db, sources | targets)
+    members = members_for(tx, target, sources, labels)
     unnamed = sources | targets if link.kind == "link" else sources
     if (
-        any(each.named for each in names.labels(tx.db, unnamed).values())
+        any(labels[each].named for each in unnamed)
         or {each.sighting_id for each in members if each.moves} - {r.sighting_id for r in rows}
         or (link.kind == "suggestion" and _seen_together(tx, target, sources))
     ):
-        return False
-    tx.db.execute(_CLEAR, {"link": link.id})
-    _join(tx, link.id, state, members, target, "link")
-    if link.kind == "suggestion":
-        _drop_proposals(tx, link.id)
-    return True
+        return None
+    return _Join(link.id, target, members)
 
 
-def _join(
-    tx: Transaction,
-    link_id: int,
-    state: LinkState,
-    members: list[Member],
-    target: int,
-    action: Action,
-) -> None:
-    add_members(tx.db, link_id, members)
-    tx.db.execute(_UPDATE, {"link": link_id, "state": state, "applied_at": now()})
-    sources = {each.part for each in members if each.moves}
-    reassign(tx, _OWNER.in_(sources), target, action, link_id)
+def _join(tx: Transaction, joins: Sequence[_Join], state: LinkState, action: Action) -> None:
+    """No two of them may share an identity."""
+    ids, moves = [each.link_id for each in joins], [each.move for each in joins]
+    tx.db.execute(delete(link_members).where(link_members.c.link_id.in_(ids)))
+    add_members(tx.db, {each.link_id: each.members for each in joins})
+    tx.db.execute(update(links).where(links.c.id.in_(ids)).values(state=state, applied_at=now()))
+    targets = {source: each.target for each in moves for source in each.sources}
+    tx.db.execute(_HAND_OVER, [{"source": s, "identity_id": t} for s, t in targets.items()])
+    note_moves(tx, moves, action)
 
 
 def _seen_together(tx: Transaction, target: int, sources: Collection[int]) -> bool:
@@ -172,5 +200,5 @@ def _drop_proposals(tx: Transaction, link_id: int) -> None:
 
 
 def _audit(tx: Transaction, action: Action, link_id: int) -> None:
-    rows = tx.db.execute(_MEMBERS, {"link": link_id}).all()
+    rows = _MEMBERS.rows(tx.db, link=link_id)
     tx.audit(action, [r.identity_id for r in rows], [r.sighting_id for r in rows], None, link_id)

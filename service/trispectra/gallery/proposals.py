@@ -96,7 +96,7 @@ def store(tx: Transaction, proposals: Sequence[Proposal], start: Outset) -> list
 
     One is dropped if it has lost a side during the run, or a person has parted its sightings.
     """
-    ids, made = [], []
+    ids, made = [], {}
     parted = select(_MEMBER.sighting_id).where(_MEMBER.link_id.in_(_parted(tx.db) - start.parted))
     doubted = set(tx.db.scalars(parted))
     for kind, target, sources in proposals:
@@ -105,11 +105,12 @@ def store(tx: Transaction, proposals: Sequence[Proposal], start: Outset) -> list
         if whole and doubted.isdisjoint(each.sighting_id for each in members):
             key = kind, frozenset((each.sighting_id, each.moves) for each in members)
             if (link_id := start.waiting.get(key)) is None:
-                add_members(tx.db, link_id := add(tx.db, kind, "proposed"), members)
-                made += members
+                link_id = add(tx.db, kind, "proposed")
+                made[link_id] = members
             ids.append(link_id)
-    if made:
-        tx.audit("propose", [each.part for each in made], [each.sighting_id for each in made])
+    add_members(tx.db, made)
+    if listed := [each for members in made.values() for each in members]:
+        tx.audit("propose", [each.part for each in listed], [each.sighting_id for each in listed])
     return ids
 
 

@@ -1,5 +1,8 @@
 """Reading, listing, moving and erasing sightings."""
 
+from collections.abc import Sequence
+from typing import NamedTuple
+
 from sqlalchemy import ColumnElement, delete, select, true, update
 
 from trispectra.domain.errors import NotFoundError
@@ -16,6 +19,15 @@ from trispectra.storage.tables import crops, sightings
 from trispectra.storage.transaction import Transaction
 from trispectra_models.crops import Sensor
 from trispectra_models.modalities import Modality, parse_set
+
+
+class Move(NamedTuple):
+    """Sightings that go to one identity."""
+
+    ids: list[int]
+    sources: list[int]
+    target: int
+    link_id: int | None
 
 
 def get(tx: Transaction, sighting_id: int) -> Sighting:
@@ -66,11 +78,17 @@ def reassign(
     action: Action,
     link_id: int | None = None,
 ) -> None:
-    ids, sources = _owners(tx, which)
+    made = Move(*_owners(tx, which), target, link_id)
     tx.db.execute(update(sightings).where(which).values(identity_id=target))
-    tx.changes.moved.append((ids, target))
-    names.drop_if_empty(tx, sources)
-    tx.audit(action, [*sources, target], ids, subject=link_id)
+    note_moves(tx, [made], action)
+
+
+def note_moves(tx: Transaction, moves: Sequence[Move], action: Action) -> None:
+    """All that follows once the sightings' rows have their new identities."""
+    names.drop_if_empty(tx, (source for each in moves for source in each.sources))
+    for ids, sources, target, link_id in moves:
+        tx.changes.moved.append((ids, target))
+        tx.audit(action, [*sources, target], ids, subject=link_id)
 
 
 def erase(tx: Transaction, sighting_id: int) -> None:

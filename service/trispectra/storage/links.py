@@ -1,18 +1,19 @@
 """The links' rows: writing one, keeping them true as sightings go, and what they make a label."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
-from sqlalchemy import ColumnElement, Connection, delete, exists, insert, select
+from sqlalchemy import ColumnElement, Connection, delete, exists, select
 
 from trispectra.domain.links import LinkKind, LinkState
 from trispectra.domain.times import now
 from trispectra.storage import properties
-from trispectra.storage.tables import identities, link_members, links, new_row, sightings
+from trispectra.storage.statements import Adding
+from trispectra.storage.tables import identities, link_members, links, sightings
 
 IN_FORCE = links.c.state.in_(("applied", "confirmed"))
 PROPOSED = links.c.state == "proposed"
-_INSERT, _INSERT_MEMBERS = insert(links), insert(link_members)
+_NEW, _NEW_MEMBERS = Adding(links, "id", "applied_at"), Adding(link_members)
 
 
 class Member(NamedTuple):
@@ -23,11 +24,13 @@ class Member(NamedTuple):
 
 
 def add(db: Connection, kind: LinkKind, state: LinkState) -> int:
-    return new_row(db, _INSERT, {"kind": kind, "state": state, "made_at": now()})
+    return _NEW.one(db, {"kind": kind, "state": state, "made_at": now()})
 
 
-def add_members(db: Connection, link_id: int, members: Sequence[Member]) -> None:
-    db.execute(_INSERT_MEMBERS, [each._asdict() | {"link_id": link_id} for each in members])
+def add_members(db: Connection, members: Mapping[int, Sequence[Member]]) -> None:
+    """By each link's id."""
+    rows = [each._asdict() | {"link_id": key} for key, own in members.items() for each in own]
+    _NEW_MEMBERS.all(db, rows)
 
 
 def withdraw(db: Connection, which: ColumnElement[bool], among: ColumnElement[bool]) -> None:

@@ -1,15 +1,11 @@
 """The database's tables as they are today. A change here needs a file in migrations/versions."""
 
-from typing import Any
-
 from sqlalchemy import (
     BigInteger,
     Boolean,
     Column,
-    Connection,
     ForeignKey,
     Index,
-    Insert,
     Integer,
     LargeBinary,
     MetaData,
@@ -21,13 +17,6 @@ from sqlalchemy import (
 )
 
 schema = MetaData()
-
-
-def new_row(db: Connection, statement: Insert, row: dict[str, Any]) -> int:
-    """Its id. On SQLite this is quicker than `RETURNING`, which builds a table to hold it."""
-    key = db.execute(statement, row).inserted_primary_key
-    assert key
-    return int(key[0])
 
 
 # SQLite numbers only columns that are declared INTEGER. With AUTOINCREMENT it never gives an
