@@ -1,8 +1,11 @@
 """Data sets, recognised from their folders. Each layout is one module."""
 
 import logging
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from itertools import islice
 from pathlib import Path
+from types import ModuleType
 
 from trispectra_training.datasets import market1501, regdb, rgbnt201, site, sysu_mm01
 from trispectra_training.datasets.folders import passed_over, subfolders, summary
@@ -14,6 +17,10 @@ logger = logging.getLogger(__name__)
 _PUBLISHED = (market1501, rgbnt201, sysu_mm01, regdb)
 
 
+def _published(roots: Sequence[Path]) -> Iterator[tuple[ModuleType, Path]]:
+    return ((each, root) for root in roots for each in _PUBLISHED if each.recognises(root))
+
+
 def read_dataset(folder: Path, split: str | None = None) -> Dataset:
     """Read the data set in `folder` or in one folder inside it.
 
@@ -23,10 +30,8 @@ def read_dataset(folder: Path, split: str | None = None) -> Dataset:
         raise DatasetError(f"{folder} is not a folder")
     inner = subfolders(folder)
     # The plain layout is loose enough to fit parts of the others, so it comes last.
-    found = [
-        (each, root) for root in (folder, *inner) for each in _PUBLISHED if each.recognises(root)
-    ]
-    if len(found) > 1 and found[0][1] != folder:
+    found = list(islice(_published([folder]), 1)) or list(_published(inner))
+    if len(found) > 1:
         named = ", ".join(str(root) for _, root in found)
         raise DatasetError(f"{folder} holds several data sets; name one of {named}")
     roots = [*inner, folder] if len(inner) == 1 else [folder]

@@ -1,7 +1,7 @@
 """Walking a data set's folders, past the stray files that copying leaves in them."""
 
 import os
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Iterator
 from pathlib import Path
 
 from PIL import Image
@@ -18,40 +18,49 @@ _UNREAD_SUFFIXES = {
 }  # fmt: skip
 
 
-def _names(folder: Path) -> list[str]:
-    """Paths take several times as long to make and to sort."""
-    names = os.listdir(folder) if folder.is_dir() else ()  # noqa: PTH208
-    return sorted(name for name in names if not name.startswith((".", "__MACOSX", "@eaDir")))
-
-
-def _entries(folder: Path) -> list[Path]:
-    return [folder / name for name in _names(folder)]
+def _entries(folder: Path) -> list[os.DirEntry[str]]:
+    """Paths take several times as long to make and to sort, and each asks the disk for its kind."""
+    found = os.scandir(folder) if folder.is_dir() else ()
+    shown = (each for each in found if not each.name.startswith((".", "__MACOSX", "@eaDir")))
+    return sorted(shown, key=lambda each: each.name)
 
 
 def subfolders(folder: Path) -> list[Path]:
-    return [path for path in _entries(folder) if path.is_dir()]
+    return [folder / each.name for each in _entries(folder) if _is(each.is_dir)]
 
 
 def images(folder: Path) -> list[Path]:
-    return [path for path in _entries(folder) if path.suffix.lower() in _SUFFIXES]
+    return [folder / each.name for each in _entries(folder) if _suffix(each) in _SUFFIXES]
 
 
 def passed_over(folder: Path, used: Collection[object]) -> Iterator[Path]:
     """The pictures, at any depth and under any name, that are not among `used`."""
-    for path in _entries(folder):
-        if path in used:
+    for entry in _entries(folder):
+        if (path := folder / entry.name) in used:
             continue
-        if path.is_file() and _is_picture(path):
+        if _is(entry.is_file) and _is_picture(entry):
             yield path
-        elif path.is_dir() and not folder.resolve().is_relative_to(path.resolve()):
+        elif _is(entry.is_dir) and not folder.resolve().is_relative_to(path.resolve()):
             yield from passed_over(path, used)
 
 
-def _is_picture(path: Path) -> bool:
-    if path.suffix.lower() in _SUFFIXES | _UNREAD_SUFFIXES:
+def _is(kind: Callable[[], bool]) -> bool:
+    """A link that leads back to itself is of no kind."""
+    try:
+        return kind()
+    except OSError:
+        return False
+
+
+def _suffix(entry: os.DirEntry[str]) -> str:
+    return entry.name[entry.name.rfind(".") :].lower()
+
+
+def _is_picture(entry: os.DirEntry[str]) -> bool:
+    if (suffix := _suffix(entry)) in _SUFFIXES or suffix in _UNREAD_SUFFIXES:
         return True
     try:
-        with Image.open(path):
+        with Image.open(entry.path):
             return True
     except Exception as error:  # Pillow's readers raise errors of many types on other files.
         return isinstance(error, Image.DecompressionBombError)
@@ -61,11 +70,12 @@ def child(folder: Path, name: str) -> Path:
     """The entry called `name` in any case of letters. It may not exist."""
     if (exact := folder / name).exists():
         return exact
-    return next((folder / each for each in _names(folder) if each.lower() == name.lower()), exact)
+    alike = (each.name for each in _entries(folder) if each.name.lower() == name.lower())
+    return folder / next(alike, name)
 
 
 def summary(folder: Path) -> str:
-    names = [path.name + "/" * path.is_dir() for path in _entries(folder)]
+    names = [each.name + "/" * _is(each.is_dir) for each in _entries(folder)]
     return ", ".join(names[:8]) + f" and {len(names) - 8} more" * (len(names) > 8) or "nothing"
 
 
