@@ -171,7 +171,11 @@ def _one_person(high: Mask, askers: Numbers) -> Mask:
     """[sightings, identities]: its own, those that most of its own find high, and theirs."""
     identities, rows = np.unique(askers, return_inverse=True)
     mine = np.asarray(rows == np.arange(len(identities))[:, None], np.float32)
-    links = np.zeros((high.shape[1],) * 2, np.float32)
-    links[identities] = mine @ high.astype(np.float32) > mine.sum(1, keepdims=True) / 2
-    links += links.T + np.eye(len(links), dtype=np.float32)
-    return np.asarray(links[identities] @ links > 0)[rows]
+    # Few identities are found high by anyone, so the products leave the others out.
+    found, links = np.flatnonzero(high.any(0)), np.eye(high.shape[1], dtype=bool)
+    links[np.ix_(identities, found)] |= mine @ high[:, found] > mine.sum(1, keepdims=True) / 2
+    links |= links.T
+    linked = np.ix_(*[np.flatnonzero(links.sum(1) > 1)] * 2)
+    among = links[linked].astype(np.float32)
+    links[linked] = among @ among > 0
+    return np.asarray(links[askers])
