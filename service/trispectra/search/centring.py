@@ -6,16 +6,14 @@ in number, and stays once it is the mean of many people.
 
 import math
 from collections.abc import Callable, Collection
-
-from sqlalchemy import select
+from functools import cache
 
 from trispectra.search.site import forget_camera, save_adaptation, save_camera
-from trispectra.storage.samples import Drawn, count_up_to, draw_people, in_set
-from trispectra.storage.tables import sightings
+from trispectra.storage.samples import OF_CAMERA, OF_SET, Drawn
 from trispectra.storage.transaction import Transaction
 from trispectra_models.adaptation import FEWEST_IDENTITIES, centre_name, fit_means
 from trispectra_models.layout import Layout
-from trispectra_models.modalities import MODALITY_SETS, ModalitySet
+from trispectra_models.modalities import MODALITY_SETS, ModalitySet, set_name
 from trispectra_models.scorer import Scorer
 
 _FEW_SIGHTINGS, _GROWTH = 2048, 4
@@ -36,9 +34,13 @@ def refit_centres(
     known, layout = scorer.adaptation, scorer.layout
     names = {each: {centre_name(b, each) for b in layout.spans(each)} for each in MODALITY_SETS}
     needed = {}
+
+    @cache
+    def size(modalities: ModalitySet) -> int:
+        return OF_SET.count_sightings(tx.db, set_name(modalities), _FEW_SIGHTINGS)
+
     for name in {name for each in grown for name in names[each]}:
-        sets = [select(sightings.c.id).where(in_set(s)) for s in MODALITY_SETS if name in names[s]]
-        if always or sum(count_up_to(tx.db, s, _FEW_SIGHTINGS) for s in sets) < _FEW_SIGHTINGS:
+        if always or sum(size(s) for s in MODALITY_SETS if name in names[s]) < _FEW_SIGHTINGS:
             needed[name] = 0
         elif (people := known.people.get(name, 0)) < _SETTLED:
             needed[name] = _GROWTH * people
@@ -55,20 +57,19 @@ def keep_camera_centred(tx: Transaction, scorer: Scorer, camera: str) -> None:
     settled = fitted_on >= _CAMERA_SETTLED
     if settled and not tx.changes.erased:
         return
-    seen = select(sightings.c.identity_id).where(sightings.c.camera == camera)
     due = max(FEWEST_IDENTITIES, 0 if settled else math.ceil(_CAMERA_GROWTH * fitted_on))
-    people = count_up_to(tx.db, seen.distinct(), due)
+    people = OF_CAMERA.count_people(tx.db, camera, due)
     if people < FEWEST_IDENTITIES and known:
         forget_camera(tx, camera)
     elif people == due and not settled:
-        if count_up_to(tx.db, seen, _CAMERA_SIGHTINGS) < _CAMERA_SIGHTINGS:
+        if OF_CAMERA.count_sightings(tx.db, camera, _CAMERA_SIGHTINGS) < _CAMERA_SIGHTINGS:
             refit_camera(tx, scorer.layout, camera)
         else:  # Too many to adapt afresh while enrolments wait. That is left to `calibrate`.
             save_camera(tx, camera, _CAMERA_SETTLED, known.means if known else {})
 
 
 def refit_camera(tx: Transaction, layout: Layout, camera: str) -> None:
-    drawn = draw_people(tx.db, sightings.c.camera == camera)
+    drawn = OF_CAMERA.draw_people(tx.db, camera)
     samples = {modalities: each.sample for modalities, each in drawn.items()}
     people = len({person for each in samples.values() for person in each.identities.tolist()})
     if people >= FEWEST_IDENTITIES:

@@ -8,7 +8,7 @@ from sqlalchemy import Connection, bindparam, case, func, select
 from trispectra.search.centring import keep_camera_centred, refit_centres
 from trispectra.search.site import Site, Survey, load_scorer, save_surveys
 from trispectra.search.strangers import fit_strangers
-from trispectra.storage.samples import RECENT, Drawn, count_up_to, draw_people, in_set
+from trispectra.storage.samples import OF_SET, RECENT, Drawn
 from trispectra.storage.statements import Lookup
 from trispectra.storage.tables import sightings
 from trispectra.storage.transaction import Transaction
@@ -79,7 +79,7 @@ def _refit(
 ) -> None:
     @cache
     def draw(modalities: ModalitySet) -> Drawn | None:
-        return draw_people(tx.db, in_set(modalities)).get(modalities)
+        return OF_SET.draw_people(tx.db, set_name(modalities)).get(modalities)
 
     if grown:
         refit_centres(tx, load_scorer(tx.db, site.scorer), grown, draw, always=always)
@@ -109,7 +109,7 @@ def _survey(db: Connection, scorer: Scorer, modalities: ModalitySet, drawn: Draw
     return Survey(
         estimate=strangers.estimate,
         cohort=[drawn.ids[row] for row in members],
-        sightings=count_up_to(db, select(sightings.c.id).where(in_set(modalities)), RECENT),
+        sightings=OF_SET.count_sightings(db, set_name(modalities), RECENT),
         people=len(set(drawn.sample.identities.tolist())),
         newest_sighting=_NEWEST.rows(db)[0][0],
         newest_identity=int(drawn.sample.identities.max()),

@@ -2,18 +2,19 @@
 
 from typing import Literal
 
-from sqlalchemy import Connection, delete, insert, select
+from sqlalchemy import Connection, bindparam, delete, insert, select
 
+from trispectra.storage.statements import Lookup
 from trispectra.storage.tables import properties
 
 Property = Literal[
     "model", "next_model", "adaptation", "surveys", "retention_days", "trial", "linked_through"
 ]
+_VALUE = Lookup(select(properties.c.value).filter_by(name=bindparam("name")))
 
 
 def read(db: Connection, name: Property) -> str | None:
-    value: str | None = db.scalar(select(properties.c.value).filter_by(name=name))
-    return value
+    return next((value for (value,) in _VALUE.rows(db, name=name)), None)
 
 
 def write(db: Connection, name: Property, value: str | None) -> None:

@@ -4,7 +4,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
-from sqlalchemy import ColumnElement, Connection, Select, exists, func, select
+from sqlalchemy import ColumnElement, Connection, Select, bindparam, exists, func, select
 
 from trispectra.storage import descriptors
 from trispectra.storage.links import LABELLED
@@ -39,21 +39,46 @@ def in_set(modalities: ModalitySet) -> ColumnElement[bool]:
     return sightings.c.modalities == set_name(modalities)
 
 
-def count_up_to(db: Connection, rows: Select[*tuple[Any, ...]], most: int) -> int:
-    return db.execute(select(func.count()).select_from(rows.limit(most).subquery())).scalar_one()
+def counting(rows: Select[*tuple[Any, ...]]) -> Select[int]:
+    """Counts them, up to the parameter `most`."""
+    return select(func.count()).select_from(rows.limit(bindparam("most")).subquery())
 
 
-def draw_people(db: Connection, which: ColumnElement[bool]) -> dict[ModalitySet, Drawn]:
-    """Some of the identities seen lately, each with its newest sightings among `which`."""
-    recent = select(_OWNER).where(which, SHOWS_A_PERSON).order_by(_ID.desc()).limit(RECENT)
-    people = _shuffled(list(db.scalars(recent)))
-    place = func.row_number().over(partition_by=_OWNER, order_by=_ID.desc()).label("place")
-    placed = select(_ID, _OWNER, place).where(_OWNER.in_(people), which, SHOWS_A_PERSON).subquery()
-    rows = db.execute(
-        select(placed).where(placed.c.place <= _MOST_EACH).order_by(placed.c.id)
-    ).all()
-    chosen = choose_rows(np.array([row.identity_id for row in rows], np.int64))
-    return read(db, [rows[each].id for each in chosen])
+class Alike:
+    """The sightings that have one value in a column.
+
+    Its statements are built once, since that takes longer than to run them on a small gallery.
+    """
+
+    def __init__(self, column: ColumnElement[Any]) -> None:
+        which = column == bindparam("value")
+        owners = select(_OWNER).where(which)
+        self._sightings, self._people = (
+            counting(select(_ID).where(which)),
+            counting(owners.distinct()),
+        )
+        self._recent = owners.where(SHOWS_A_PERSON).order_by(_ID.desc()).limit(RECENT)
+        place = func.row_number().over(partition_by=_OWNER, order_by=_ID.desc()).label("place")
+        theirs = _OWNER.in_(bindparam("people", expanding=True))
+        placed = select(_ID, _OWNER, place).where(theirs, which, SHOWS_A_PERSON).subquery()
+        self._newest = select(placed).where(placed.c.place <= _MOST_EACH).order_by(placed.c.id)
+
+    def count_sightings(self, db: Connection, value: str, most: int) -> int:
+        return db.execute(self._sightings, {"value": value, "most": most}).scalar_one()
+
+    def count_people(self, db: Connection, value: str, most: int) -> int:
+        return db.execute(self._people, {"value": value, "most": most}).scalar_one()
+
+    def draw_people(self, db: Connection, value: str) -> dict[ModalitySet, Drawn]:
+        """Some of the identities seen lately, each with its newest of these sightings."""
+        if not (people := _shuffled(list(db.scalars(self._recent, {"value": value}).all()))):
+            return {}
+        rows = db.execute(self._newest, {"value": value, "people": people}).all()
+        chosen = choose_rows(np.array([owner for _, owner, _ in rows], np.int64))
+        return read(db, [rows[each][0] for each in chosen])
+
+
+OF_SET, OF_CAMERA = Alike(sightings.c.modalities), Alike(sightings.c.camera)
 
 
 def choose_rows(owners: NDArray[np.int64]) -> list[int]:

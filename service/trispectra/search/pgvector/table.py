@@ -13,7 +13,7 @@ from trispectra.search.candidates import Asked, Found, Search, Want, cut
 from trispectra.search.headcount import EXACT_ROWS, Headcount
 from trispectra.search.pgvector import queries
 from trispectra.search.pgvector.queries import Rows
-from trispectra.storage.samples import count_up_to
+from trispectra.storage.samples import counting
 from trispectra.storage.tables import sightings
 from trispectra_models.layout import Floats
 from trispectra_models.modalities import ModalitySet
@@ -84,7 +84,7 @@ class Table:
             return self.headcount.rows
         if (key := (search.filter, search.without, search.identity_ids)) not in self._counted:
             rows = queries.owners(self.modalities).where(*queries.tests(search))
-            self._counted[key] = count_up_to(self.db, rows, most)
+            self._counted[key] = self.db.execute(counting(rows), {"most": most}).scalar_one()
         return self._counted[key]
 
     def _few_pass(self, search: Search) -> bool:
