@@ -1,4 +1,5 @@
 import os
+from unittest.mock import Mock
 
 import numpy as np
 import pytest
@@ -204,7 +205,7 @@ def test_a_recipe_file_changes_only_what_it_names(tmp_path):
 def test_the_first_stages_are_frozen_and_later_ones_learn_faster(name, changes, last):
     recipe = load_recipe(name, ["network.pretrained=false", "optimiser.stage_decay=0.5", *changes])
     network = build_network(recipe.network, TWO)
-    groups = build_optimiser(network, recipe.optimiser).param_groups
+    groups = build_optimiser(network, recipe.optimiser, torch.float32).param_groups
     backbone = network.streams["all"].backbone
     frozen = [name for name, each in backbone.trunk.named_parameters() if not each.requires_grad]
     assert frozen[-1] == last
@@ -256,3 +257,17 @@ def test_a_torchreid_checkpoint_loads_though_it_holds_a_numpy_scalar(tmp_path, m
     path.write_bytes(path.read_bytes().replace(b"numpy._core", module))
     backbone = build_backbone(settings("pfnet", "backbone=osnet_x0_25", f"weights={path}"))
     torch.testing.assert_close(backbone.trunk.state_dict(), weights)
+
+
+@pytest.mark.parametrize("precision", [torch.float32, torch.float16, torch.bfloat16])
+def test_muon_works_in_bf16_only_where_the_hardware_has_it(monkeypatch, precision):
+    recipe = load_recipe("fast", ["network.backbone=test_resnet", "network.pretrained=false"])
+    optimiser = build_optimiser(
+        network := build_network(recipe.network, [0]), recipe.optimiser, precision
+    )
+    for parameter in network.parameters():
+        parameter.grad = torch.ones_like(parameter)
+    monkeypatch.setattr(torch, "addmm", product := Mock(wraps=torch.addmm))
+    optimiser.step()
+    wanted = precision if precision == torch.bfloat16 else torch.float32
+    assert {call.args[1].dtype for call in product.call_args_list} == {wanted}

@@ -34,7 +34,7 @@ class Trainer:
         self.network = network.to(hardware.device, memory_format=torch.channels_last)  # type: ignore[call-overload]
         self.recipe, self.hardware, self.step = recipe, hardware, 0
         self._checkpoint, self._log = out / "checkpoint.pt", out / "metrics.jsonl"
-        self._optimiser = build_optimiser(network, recipe.optimiser)
+        self._optimiser = build_optimiser(network, recipe.optimiser, hardware.precision)
         self._scaler = torch.amp.GradScaler(
             hardware.device.type, enabled=hardware.precision == torch.float16
         )

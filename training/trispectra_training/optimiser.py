@@ -1,18 +1,22 @@
 """The optimiser and its learning-rate schedule."""
 
 import math
+from functools import partial
 
 import torch
-from timm.optim.muon import Muon
+from timm.optim import muon
 
 from trispectra_training.networks import Network
 from trispectra_training.recipes.schema import OptimiserSettings, ScheduleSettings
 
 _LINEAR_SHARE = 0.7
 """The last part of a run, over which a linear schedule falls from its peak to zero."""
+_ORTHOGONALISE = muon.zeropower_via_newtonschulz
 
 
-def build_optimiser(network: Network, settings: OptimiserSettings) -> torch.optim.Optimizer:
+def build_optimiser(
+    network: Network, settings: OptimiserSettings, precision: torch.dtype
+) -> torch.optim.Optimizer:
     """Freeze what is not to learn, and give the rest peak rates, which `set_rate` scales."""
     factors = {}
     for stream in network.streams.values():
@@ -36,7 +40,10 @@ def build_optimiser(network: Network, settings: OptimiserSettings) -> torch.opti
         for (peak, decay, fallback), parameters in grouped.items()
     ]
     if settings.kind == "muon":
-        return Muon(groups, nesterov=True, betas=(0.9, 0.99))
+        # timm has no setting for this. Its bf16 is ten times slower on hardware that lacks it.
+        dtype = precision if precision == torch.bfloat16 else torch.float32
+        muon.zeropower_via_newtonschulz = partial(_ORTHOGONALISE, dtype=dtype)
+        return muon.Muon(groups, nesterov=True, betas=(0.9, 0.99))
     if settings.kind == "adamw":
         return torch.optim.AdamW(groups, fused=True)
     return torch.optim.SGD(groups, momentum=0.9, nesterov=settings.nesterov)
