@@ -40,7 +40,7 @@ def build_optimiser(
         for (peak, decay, fallback), parameters in grouped.items()
     ]
     if settings.kind == "muon":
-        # timm has no setting for this. Its bf16 is ten times slower on hardware that lacks it.
+        # timm has no setting for this. On hardware without bf16, it would take most of a step.
         dtype = precision if precision == torch.bfloat16 else torch.float32
         muon.zeropower_via_newtonschulz = partial(_ORTHOGONALISE, dtype=dtype)
         return muon.Muon(groups, nesterov=True, betas=(0.9, 0.99))
