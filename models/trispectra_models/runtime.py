@@ -61,23 +61,24 @@ def session_options() -> Any:
 
 def cpu_session(graph: Path) -> Any:
     options = session_options()
-    if _int8_saturates() and _has_int8_convolutions(graph):
-        # This makes the weights unsigned, which is exact, and slower on any CPU.
-        options.add_session_config_entry("session.x64quantprecision", "1")
-    return onnx_runtime().InferenceSession(graph, options, ["CPUExecutionProvider"])
+    source = _unsaturated(graph, options) if _int8_saturates() else graph
+    return onnx_runtime().InferenceSession(source, options, ["CPUExecutionProvider"])
 
 
-def _has_int8_convolutions(graph: Path) -> bool:
-    """Their values fill the 8 bits. A transformer's lie near zero, where a pair's sum fits."""
+def _unsaturated(graph: Path, options: Any) -> Path | bytes:
     import onnx
 
-    nodes = onnx.load(graph, load_external_data=False).graph.node
-    rounded = {node.output[0] for node in nodes if node.op_type == "DequantizeLinear"}
-    return any(
-        node.op_type in ("QLinearConv", "ConvInteger")
-        or (node.op_type == "Conv" and node.input[1] in rounded)
-        for node in nodes
-    )
+    from trispectra_models.saturation import has_int8_convolutions, unsign_weights
+
+    model = onnx.load(graph, load_external_data=False)
+    if not has_int8_convolutions(model.graph):
+        return graph
+    if not unsign_weights(model.graph):
+        options.add_session_config_entry("session.x64quantprecision", "1")  # It unsigns them all.
+        return graph
+    folder = str(graph.parent.resolve())
+    options.add_session_config_entry("session.model_external_initializers_file_folder_path", folder)
+    return bytes(model.SerializeToString())
 
 
 @cache
