@@ -172,3 +172,24 @@ def test_an_erased_person_leaves_the_cohort(api):
         [1, 2, 4, 5, 6],
         5,
     )
+
+
+@pytest.mark.contract
+def test_a_full_survey_is_made_again_only_once_a_quarter_of_its_cohort_has_gone(
+    data, place, serve, monkeypatch
+):
+    monkeypatch.setattr("trispectra.storage.samples.MOST_PEOPLE", 20)
+    for module in "strangers", "upkeep":
+        monkeypatch.setattr(f"trispectra.search.{module}.COHORT", 12)
+    seen = People(30).seen(range(30))
+    fill({"data": data} | place, [(f"p{n}", None, each) for n, each in enumerate(seen)])
+    with serve() as api:
+        cache, sizes = api.service.cache, []
+        first = cache.site.surveys[RGB]
+        for sighting in first.cohort[:4]:
+            assert cache.site.surveys[RGB].estimate == first.estimate
+            api.ok("DELETE", f"/gallery/{sighting}")
+            assert sighting not in cache.site.surveys[RGB].cohort
+            sizes.append(len(cache.strangers[RGB].cohort))
+        assert sizes == [11, 10, 9, 12]
+        assert cache.site.surveys[RGB].estimate != first.estimate

@@ -24,7 +24,7 @@ class Survey(BaseModel):
 
     estimate: Estimate
     cohort: list[int]
-    """Sightings' ids. The survey is made again in the commit that erases or moves any of them."""
+    """Sightings' ids. One leaves in the commit that erases or moves it."""
     sightings: int
     people: int
     newest_sighting: int

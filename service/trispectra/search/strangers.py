@@ -18,7 +18,7 @@ from trispectra_models.layout import Floats
 from trispectra_models.modalities import ModalitySet
 from trispectra_models.scorer import Scorer
 
-_COHORT, _ASKING = 192, 512
+COHORT, _ASKING = 192, 512
 _FALSE_DISCOVERIES = 0.02
 """Of the pairs that are taken for one person, the share that may really be strangers."""
 _FEWEST_SCORES, _FEWEST_ABOVE = 20, 5
@@ -107,7 +107,7 @@ def fit_strangers(
     shuffled = np.random.default_rng(0).permutation(len(owners))
     turns = (np.arange(len(owners)) - starts.repeat(counts))[shuffled]
     order = by_owner[shuffled[np.argsort(turns, kind="stable")]]
-    asking, members = order[:_ASKING], order[:_COHORT]
+    asking, members = order[:_ASKING], order[:COHORT]
 
     cosines = vectors[asking] @ vectors.T
     own = owners[asking, None] == np.arange(len(counts))

@@ -7,7 +7,7 @@ from sqlalchemy import Connection, bindparam, case, func, select
 
 from trispectra.search.centring import keep_camera_centred, refit_centres
 from trispectra.search.site import Site, Survey, load_scorer, save_surveys
-from trispectra.search.strangers import fit_strangers
+from trispectra.search.strangers import COHORT, fit_strangers
 from trispectra.storage.samples import OF_SET, RECENT, Drawn
 from trispectra.storage.statements import Lookup
 from trispectra.storage.tables import sightings
@@ -29,15 +29,24 @@ _PEOPLE_SINCE = Lookup(
 
 def keep_fitted(tx: Transaction, site: Site) -> None:
     """Call this last in a transaction that enrolled, moved or erased. `site` is as it began."""
-    made, surveys = tx.changes, site.surveys
+    made = tx.changes
     for camera in sorted(set(made.cameras)):
         keep_camera_centred(tx, site.scorer, camera)
     enrolled = map(parse_set, set(made.enrolled))
-    grown = [each for each in enrolled if _has_grown(tx.db, each, surveys.get(each))]
+    grown = [each for each in enrolled if _has_grown(tx.db, each, site.surveys.get(each))]
     gone = {*made.erased, *(each for ids, _ in made.moved for each in ids)}
-    shaken = [each for each, own in surveys.items() if gone and not gone.isdisjoint(own.cohort)]
+    shaken, surveys = [], dict(site.surveys)
+    for modalities, own in site.surveys.items():
+        if gone and not gone.isdisjoint(own.cohort):
+            left = [each for each in own.cohort if each not in gone]
+            # A full survey takes long to make, and a few people change little of it.
+            if own.full and len(left) >= (1 - _GROWTH) * COHORT:
+                surveys[modalities] = own.model_copy(update={"cohort": left})
+                save_surveys(tx, surveys)
+            else:
+                shaken.append(modalities)
     if grown or shaken or made.scoring:
-        _refit(tx, site, grown, shaken)
+        _refit(tx, site._replace(surveys=surveys), grown, shaken)
 
 
 def fit_afresh(tx: Transaction, scorer: Scorer, *, centres: bool = True) -> None:
