@@ -30,6 +30,13 @@ def pytest_addoption(parser):
     parser.addoption("--kills", type=int, default=4, help="rounds of the kill test")
 
 
+@pytest.hookimpl(trylast=True)
+def pytest_collection_modifyitems(items):
+    """A long test that came last would leave the other workers idle."""
+    long = "test_manual", "test_packaging", "test_runs", "test_stateful"
+    items.sort(key=lambda item: item.path.stem not in long)
+
+
 @pytest.fixture(autouse=True)
 def _no_inherited_settings(monkeypatch):
     for name in [name for name in os.environ if name.startswith("TRISPECTRA_")]:
