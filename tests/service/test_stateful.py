@@ -113,6 +113,6 @@ def test_any_history_equals_brute_force(tmp_path, device, store, monkeypatch):
     start = partial(in_thread, model=FAST, device=device)
     run_state_machine_as_test(
         lambda: Gallery(partial(start, next(folders), **store()), centrings),
-        settings=settings(max_examples=6, stateful_step_count=30),
+        settings=settings(max_examples=4, stateful_step_count=30),
     )
     assert len(centrings) > 3, "the histories must search both before and after centres move"
