@@ -81,11 +81,26 @@ def _relight(
 
 
 def _night(image: Image.Image, rng: np.random.Generator) -> Image.Image:
-    """Dark, noisy and smeared, as a visible-light camera is after dusk."""
-    small = np.asarray(image.reduce(2), np.float32) * rng.uniform(0.15, 0.6)
-    small += rng.standard_normal(small.shape, np.float32) * rng.uniform(1, 4)
-    dark = Image.fromarray(small.clip(0, 255).astype(np.uint8))
+    """As a visible-light camera sees after dusk: dim, tinted by lamps, dazzled, noisy, smeared."""
+    small = np.asarray(image.reduce(int(rng.integers(2, 5))), np.float32)
+    light = small * rng.uniform(0.1, 0.6) * np.exp(rng.uniform(-0.2, 0.2, 3))
+    light += rng.uniform(0, 12) + _glare(*small.shape[:2], rng)[..., None]
+    light += rng.standard_normal((*small.shape[:2], 1)) * rng.uniform(1, 5)
+    light += rng.standard_normal(small.shape) * rng.uniform(0.5, 2)
+    gain = rng.uniform(1, 3) if rng.random() < 0.5 else 1
+    dark = Image.fromarray((light * gain).clip(0, 255).astype(np.uint8))
     return dark.resize(image.size, Image.Resampling.BILINEAR)
+
+
+def _glare(height: int, width: int, rng: np.random.Generator) -> Floats:
+    """Lamps and headlights, of which half of the crops have none."""
+    rows, columns = np.ogrid[:height, :width]
+    glare = np.zeros((height, width), np.float32)
+    for _ in range(rng.poisson(0.7)):
+        row, column = rng.uniform(0, 0.6 * height), rng.uniform(0, width)
+        squares = ((rows - row) ** 2 + (columns - column) ** 2) / width**2
+        glare += rng.uniform(60, 300) / (1 + squares / rng.uniform(0.04, 0.2) ** 2) ** 2
+    return glare
 
 
 def _patch(width: int, height: int, rng: np.random.Generator) -> tuple[int, int, int, int]:
