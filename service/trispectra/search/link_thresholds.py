@@ -25,8 +25,8 @@ _FALSE_LINKS = 0.03
 _ASKING, _WORTH, _MANY = 512, 25, 10_000
 _SKEW = 0.2
 """Assumed of the strangers' tail, which one person's pairs hide."""
-HIGHEST = 0.99
-_STEPS = np.linspace(0, HIGHEST, 199)
+_HIGHEST = 0.99
+_STEPS = np.linspace(0, _HIGHEST, 199)
 
 
 def fit_thresholds(scorer: Scorer, tracks: Descriptors) -> Thresholds:
@@ -49,7 +49,7 @@ def fit_thresholds(scorer: Scorer, tracks: Descriptors) -> Thresholds:
         by_chance = 1 - (1 - strangers.share_above(fisher(_STEPS))) ** others
         reached = np.mean(cosines.max(1)[:, None] >= _STEPS, 0)
         passing = by_chance <= _FALSE_LINKS * np.maximum(reached, 1 / len(rows))
-        found[query, enrolled] = float(_STEPS[passing].min(initial=HIGHEST))
+        found[query, enrolled] = float(_STEPS[passing].min(initial=_HIGHEST))
     return {(one, other): max(each, found[other, one]) for (one, other), each in found.items()}
 
 
@@ -65,11 +65,16 @@ def _strangers(scores: Reals, prior: Prior, others: int) -> Curve:
     return seen if seen.skew < assumed.skew else assumed
 
 
+def unit_of(thresholds: Thresholds, query: ModalitySet, enrolled: ModalitySet) -> float:
+    """How far below a cosine of 1 their threshold lies."""
+    return 1 - thresholds.get((query, enrolled), _HIGHEST)
+
+
 def distances(
     scorer: Scorer, thresholds: Thresholds, one: Descriptors, other: Descriptors
 ) -> Floats:
     """Of each with each: 0 for the same crop, and 1 at the threshold, whatever their sets."""
     found = np.full((len(one), len(other)), 2, np.float32)
     for query, enrolled, cells, cosines in compare(scorer.layout, one, other):
-        found[cells] = (1 - cosines).clip(0) / (1 - thresholds.get((query, enrolled), HIGHEST))
+        found[cells] = (1 - cosines).clip(0) / unit_of(thresholds, query, enrolled)
     return found

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from trispectra.search.candidates import Mask, Numbers
-from trispectra.search.link_thresholds import HIGHEST, Thresholds
+from trispectra.search.link_thresholds import Thresholds, unit_of
 from trispectra_models.brute_force import Descriptors
 from trispectra_models.layout import Floats
 from trispectra_models.modalities import ModalitySet
@@ -66,7 +66,7 @@ def nearest(
             if not scorer.layout.compared(query := one.modalities, enrolled := other.modalities):
                 continue
             cosines = scorer.cosines(queries, query, tracks.vectors[enrolled][other.rows], enrolled)
-            unit = 1 - thresholds.get((query, enrolled), HIGHEST)
+            unit = unit_of(thresholds, query, enrolled)
             close = cosines > 1 - unit * found[enrolled].to_beat[one.tracks, None]
             close |= cosines > 1 - unit * found[query].to_beat[other.tracks]
             rows, columns = np.divmod(np.flatnonzero(close), len(other.rows))
