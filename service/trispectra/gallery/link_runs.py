@@ -12,13 +12,14 @@ from trispectra.storage.tables import link_runs
 from trispectra.storage.transaction import Transaction
 
 BEAT_SECONDS, _SILENT_SECONDS = 5, 30
+_ADD = Adding(link_runs, "id")
 
 
 def begin(tx: Transaction, step: Step) -> LinkRun:
     last = tx.db.execute(select(link_runs).order_by(link_runs.c.id.desc()).limit(1)).first()
     if last and _as_run(last).state == "running":
         raise ConflictError(f"linking is under way, as run {last.id}; wait for it to end")
-    run_id = Adding(link_runs, "id").one(tx.db, {"alive_at": now(), "report": ""})
+    run_id = _ADD.one(tx.db, {"alive_at": now(), "report": ""})
     save(tx, run := LinkRun(id=run_id, step=step))
     return run
 
