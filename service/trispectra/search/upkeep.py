@@ -35,18 +35,21 @@ def keep_fitted(tx: Transaction, site: Site) -> None:
     enrolled = map(parse_set, set(made.enrolled))
     grown = [each for each in enrolled if _has_grown(tx.db, each, site.surveys.get(each))]
     gone = {*made.erased, *(each for ids, _ in made.moved for each in ids)}
-    shaken, surveys = [], dict(site.surveys)
+    shaken, thinned = [], {}
     for modalities, own in site.surveys.items():
         if gone and not gone.isdisjoint(own.cohort):
             left = [each for each in own.cohort if each not in gone]
             # A full survey takes long to make, and a few people change little of it.
             if own.full and len(left) >= (1 - _GROWTH) * COHORT:
-                surveys[modalities] = own.model_copy(update={"cohort": left})
-                save_surveys(tx, surveys)
+                thinned[modalities] = own.model_copy(update={"cohort": left})
             else:
                 shaken.append(modalities)
-    if grown or shaken or made.scoring:
-        _refit(tx, site._replace(surveys=surveys), grown, shaken)
+    changed_scoring = bool(made.scoring)  # Saving the surveys would say so too.
+    if thinned:
+        site = site._replace(surveys={**site.surveys, **thinned})
+        save_surveys(tx, site.surveys)
+    if grown or shaken or changed_scoring:
+        _refit(tx, site, grown, shaken)
 
 
 def fit_afresh(tx: Transaction, scorer: Scorer, *, centres: bool = True) -> None:
