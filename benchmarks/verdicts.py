@@ -52,12 +52,12 @@ class Sites:
     def __init__(self, bundle, sets, validation):
         self.bundle, self.sets, self.validation = bundle, sets, validation
         self.describer = describing(bundle, sets)
+        self.hard = [(each, self._read(f"validation/{each.lower()}")) for each in ("GRID", "KAIST")]
         if validation:
             held = hold_back(read_dataset(sets / "train/market1501").train, 0.04)[1]
             self.market = "Market-1501, held back", Trial(held, held)
             self.pku = "PKU-Reid, even", self._read("validation/pku-even")
-            self.street = "GRID", self._read("validation/grid")
-            self.thermal = "KAIST", self._read("validation/kaist")
+            (self.street, self.thermal), self.hard = self.hard, []
         else:
             whole = self._read("test/market1501")
             people = {each.identity for each in whole.queries}
@@ -174,6 +174,10 @@ def person_table(sites):
     groups[f"{name}, real thermal"] = sites.views(trial.queries, TI, real=True)
     name, trial = sites.pku
     groups[f"{name}, simulated NI"] = sites.views(trial.queries, NI)
+    for name, trial in sites.hard:
+        groups[f"{name}, RGB (validation)"] = sites.views(
+            [*trial.queries, *trial.gallery], RGB, real=True
+        )
     for modality in () if sites.validation else ("rgb", "ti"):
         files = sorted((sites.sets / "test/scenery" / modality).iterdir())
         records = [Record(each.stem, "", {modality: each}) for each in files]
