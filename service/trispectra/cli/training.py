@@ -23,7 +23,7 @@ _MANY: dict[str, Any] = {"type": options.PATH, "metavar": "DIR", "multiple": Tru
     "--recipe",
     metavar="NAME|FILE",
     required=True,
-    help="default, fast, fine-tune, pfnet, hetero-center, or a TOML file.",
+    help="A TOML file, or a built-in recipe such as default, fast, fine-tune or pfnet.",
 )
 @click.option("--dataset", help="A data set in any known layout. Repeats.", **_MANY)
 @click.option(
