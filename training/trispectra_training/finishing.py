@@ -19,8 +19,9 @@ from trispectra_training.networks.default import DefaultNetwork
 from trispectra_training.recipes.schema import AugmentSettings
 from trispectra_training.sources import Source
 
-_FOR_PROJECTIONS, _FOR_PERSON_CHECK = 2500, 1200
+_FOR_PROJECTIONS = 2500
 """How many real crops of each modality are looked at, and how many simulated ones."""
+_PEOPLE, _PLACES = 400, 700
 _CHUNK = 64
 _PEOPLE_MISSED = 0.002
 _HARD_TO_SEE = AugmentSettings(zoom=0.15, shift=0.15, tone=0.7, night=0.45, blur=0.5, erase=0.15)
@@ -46,7 +47,7 @@ class Finisher:
         An own block is the leading principal components of its modality. The shared block is
         those of all three, once the directions in which hetero-centers differ have been damped.
         """
-        network, samples = self._network, self._sample(sources, _FOR_PROJECTIONS)
+        network, samples = self._network, self._sample(sources)
         features = torch.cat([each.parts for each in samples]).flatten(1)
         network.norm.running_var, network.norm.running_mean = torch.var_mean(features, 0)
         standard = [network.standardise(each.parts) for each in samples]
@@ -66,28 +67,27 @@ class Finisher:
 
     @torch.no_grad()
     def fit_person_check(self, sources: Sequence[Source], scenery: Source) -> None:
-        """Logistic regression, with its threshold set on hard crops that it was not fitted on."""
-        standardise = self._network.standardise
-        people = self._sample(sources, _FOR_PERSON_CHECK, _HARD_TO_SEE)
-        fitted = torch.cat([standardise(each.parts[::2]) for each in people])
-        empty = torch.cat(
-            [
-                standardise(each.parts)
-                for each in self._sample([scenery], _FOR_PERSON_CHECK, _HARD_TO_SEE)
-            ]
-        )
-        direction = separating_direction(fitted, empty)
-        check = self._network.person
-        check.weight.copy_(direction)
-        for number, modality in enumerate(MODALITIES):
-            if held := [
-                standardise(each.parts[1::2]) for each in people if each.modality == modality
-            ]:
-                check.bias[number] = -_lowest_usual(torch.cat(held) @ direction)
+        """A logistic regression for each modality, with its threshold set on crops it never saw.
 
-    def _sample(
-        self, sources: Sequence[Source], crops: int, changes: AugmentSettings | None = None
-    ) -> list[Features]:
+        Only the people are made hard to see, so a crop too murky to tell is taken for a person.
+        Data sets with real infrared count as much as the rest, since they have the real nights.
+        """
+        check, standardise = self._network.person, self._network.standardise
+        groups = [s for s in sources if s.simulated], [s for s in sources if not s.simulated]
+        for number, modality in enumerate(MODALITIES):
+            people = [each for group in groups for each in _draw_evenly(group, modality, _PEOPLE)]
+            places = _draw_evenly([scenery], modality, _PLACES)
+            if len(people) < 2 or not places:
+                continue
+            fitted, held = (
+                torch.cat([self._encode(half, modality, each) for each in (None, _HARD_TO_SEE)])
+                for half in (people[::2], people[1::2])
+            )
+            empty = self._encode(places, modality)
+            check.weight[number] = separating_direction(standardise(fitted), standardise(empty))
+            check.bias[number] = -_lowest_usual(standardise(held) @ check.weight[number])
+
+    def _sample(self, sources: Sequence[Source]) -> list[Features]:
         samples = []
         for modality in MODALITIES:
             offered = [[r for r in each.records if modality in r.offers] for each in sources]
@@ -98,15 +98,13 @@ class Finisher:
             )
             for kind, weight, own in zip(kinds, weights, offered, strict=True):
                 if own:
-                    count = 2 + round(crops * weight / weights[np.equal(kinds, kind)].sum())
-                    chosen = draw([own], count, seed=0)
-                    samples.append(
-                        Features(modality, chosen, self._encode(chosen, modality, changes))
-                    )
+                    share = weight / weights[np.equal(kinds, kind)].sum()
+                    chosen = draw([own], 2 + round(_FOR_PROJECTIONS * share), seed=0)
+                    samples.append(Features(modality, chosen, self._encode(chosen, modality)))
         return samples
 
     def _encode(
-        self, records: Sequence[Record], modality: Modality, changes: AugmentSettings | None
+        self, records: Sequence[Record], modality: Modality, changes: AugmentSettings | None = None
     ) -> Tensor:
         def read(record: Record) -> Pixels:
             crop = self._reader.read(record, modality, self._rng)
@@ -119,6 +117,16 @@ class Finisher:
             with self._hardware.autocast():
                 parts.append(stream(crops.to(device), numbers.to(device)))
         return torch.cat(parts)
+
+
+def _draw_evenly(sources: Sequence[Source], modality: Modality, count: int) -> list[Record]:
+    """As many from each. One that lacks the modality gives RGB, from which it is simulated."""
+    having = [
+        [record for record in each.records if modality in record.paths]
+        or [record for record in each.records if "rgb" in record.paths]
+        for each in sources
+    ]
+    return draw(having, count // max(1, len(sources)), seed=0)
 
 
 def _lowest_usual(scores: Tensor) -> Tensor:

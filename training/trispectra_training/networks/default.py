@@ -38,11 +38,12 @@ class PersonCheck(nn.Module):
 
     def __init__(self, width: int) -> None:
         super().__init__()
-        self.register_buffer("weight", torch.zeros(width))
+        self.register_buffer("weight", torch.zeros(len(MODALITIES), width))
         self.register_buffer("bias", torch.ones(len(MODALITIES)))
 
     def forward(self, features: Tensor) -> Tensor:
-        return features @ self.weight + self.bias
+        """[sightings, 3, D] to [sightings, 3]. Each modality has weights of its own."""
+        return (features * self.weight).sum(2) + self.bias
 
 
 class DefaultNetwork(Network):
