@@ -15,7 +15,6 @@ from trispectra.domain.errors import ConflictError
 from trispectra.gallery import stored
 from trispectra.gallery.connection import GalleryConnection
 from trispectra.inference.decoding import Upload, decode
-from trispectra.inference.describing import describe
 from trispectra.inference.devices import Device
 from trispectra.inference.pipeline import overflow
 from trispectra.maintenance.recentring import refit_cameras
@@ -108,7 +107,8 @@ def _embed(device: Device, batch: list[tuple[int, Seal, Upload]]) -> list[dict[s
             decoded.append(decode(upload, device.embedder.bundle.manifest))
         except InputError as error:
             raise _refusal(sighting_id, error) from None
-    made = describe(device.embedder, decoded)
+    # Unlike an enrolment, it leaves out no modality that looks empty: what was stored stays whole.
+    made = device.embedder.embed([each.crops for each in decoded])
     for (sighting_id, _, _), descriptor in zip(batch, made, strict=True):
         if fault := overflow(descriptor):
             raise _refusal(sighting_id, fault)
@@ -117,7 +117,7 @@ def _embed(device: Device, batch: list[tuple[int, Seal, Upload]]) -> list[dict[s
             "sighting_id": sighting_id,
             "modalities": set_name(descriptor.modalities),
             "descriptor": seal.encrypt(descriptors.pack(descriptor.vector)),
-            "empty": bool(descriptor.empty),
+            "empty": descriptor.empty == descriptor.modalities,
         }
         for (sighting_id, seal, _), descriptor in zip(batch, made, strict=True)
     ]
