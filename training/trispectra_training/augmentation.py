@@ -84,7 +84,7 @@ def _night(image: Image.Image, rng: np.random.Generator) -> Image.Image:
     """As a visible-light camera sees after dusk: dim, tinted by lamps, dazzled, noisy, smeared."""
     small = np.asarray(image.reduce(int(rng.integers(2, 5))), np.float32)
     light = small * rng.uniform(0.1, 0.6) * np.exp(rng.uniform(-0.2, 0.2, 3))
-    light += rng.uniform(0, 12) + _glare(*small.shape[:2], rng)[..., None]
+    light += rng.uniform(0, 12) + _glare(len(small), small.shape[1], rng)[..., None]
     light += rng.standard_normal((*small.shape[:2], 1)) * rng.uniform(1, 5)
     light += rng.standard_normal(small.shape) * rng.uniform(0.5, 2)
     gain = rng.uniform(1, 3) if rng.random() < 0.5 else 1
