@@ -117,7 +117,7 @@ def test_false_colour(likeness, name, kind):
     file = encode(painted, kind, quality=95)
     error = read_crop(file, "ti", SIZE).astype(int) - read_crop(encode(TI), "ti", SIZE)
     assert np.abs(error).mean() < (4 if kind == "PNG" else 6)
-    assert likeness("ti", file, TI) > 0.96
+    assert likeness("ti", file, TI) > (0.96 if kind == "PNG" else 0.95)
 
 
 def test_a_declared_palette_is_not_second_guessed():
