@@ -177,7 +177,11 @@ def test_weights_that_hold_code_are_not_run(tmp_path):
         ("pfnet", "modalities=['ir']", "modalities"),
         ("pfnet", "parts", "SECTION.KEY=VALUE"),
         ("hetero-center", "backbone=mobilenetv2_100", r"blocks.2 \(3\)"),
-        ("pfnett", "parts=2", "fine-tune, hetero-center, pfnet"),
+        (
+            "pfnett",
+            "parts=2",
+            "default-continued, default, fast-continued, fast, fine-tune, hetero-center, pfnet",
+        ),
     ],
 )
 def test_a_wrong_recipe_names_the_cause(recipe, change, cause):
