@@ -52,22 +52,22 @@ class Sites:
     def __init__(self, bundle, sets, validation):
         self.bundle, self.sets, self.validation = bundle, sets, validation
         self.describer = describing(bundle, sets)
-        self.hard = [(each, self._read(f"validation/{each.lower()}")) for each in ("GRID", "KAIST")]
         if validation:
             held = hold_back(read_dataset(sets / "train/market1501").train, 0.04)[1]
             self.market = "Market-1501, held back", Trial(held, held)
-            self.pku = "PKU-Reid, even", self._read("validation/pku-even")
-            (self.street, self.thermal), self.hard = self.hard, []
+            self.pku = "PKU-Reid, even", self.read("validation/pku-even")
+            self.street = "GRID", self.read("validation/grid")
+            self.thermal = "KAIST", self.read("validation/kaist")
         else:
-            whole = self._read("test/market1501")
+            whole = self.read("test/market1501")
             people = {each.identity for each in whole.queries}
             gallery = [each for each in whole.gallery if each.identity in people]
             self.market = "Market-1501", Trial(whole.queries, gallery)
-            self.pku = "PKU-Reid, odd", self._read("test/pku-odd")
-            self.street = "PRID", self._read("test/prid")
-            self.thermal = "MSRS", self._read("test/msrs")
+            self.pku = "PKU-Reid, odd", self.read("test/pku-odd")
+            self.street = "PRID", self.read("test/prid")
+            self.thermal = "MSRS", self.read("test/msrs")
 
-    def _read(self, name):
+    def read(self, name):
         return read_dataset(self.sets / name).protocols[0].trials[0]
 
     def views(self, records, modalities, *, real=False):
@@ -166,18 +166,19 @@ def camera_table(sites):
 
 
 def person_table(sites):
+    def in_rgb(trial):
+        return sites.views([*trial.queries, *trial.gallery], RGB, real=True)
+
     groups = {
-        f"{name}, RGB": sites.views([*trial.queries, *trial.gallery], RGB, real=True)
+        f"{name}, RGB": in_rgb(trial)
         for name, trial in (sites.market, sites.pku, sites.street, sites.thermal)
     }
     name, trial = sites.thermal
     groups[f"{name}, real thermal"] = sites.views(trial.queries, TI, real=True)
     name, trial = sites.pku
     groups[f"{name}, simulated NI"] = sites.views(trial.queries, NI)
-    for name, trial in sites.hard:
-        groups[f"{name}, RGB (validation)"] = sites.views(
-            [*trial.queries, *trial.gallery], RGB, real=True
-        )
+    for name in () if sites.validation else ("GRID", "KAIST"):
+        groups[f"{name}, RGB (validation)"] = in_rgb(sites.read(f"validation/{name.lower()}"))
     for modality in () if sites.validation else ("rgb", "ti"):
         files = sorted((sites.sets / "test/scenery" / modality).iterdir())
         records = [Record(each.stem, "", {modality: each}) for each in files]
