@@ -1,3 +1,4 @@
+import gc
 import os
 import shutil
 from functools import cache, partial
@@ -35,6 +36,12 @@ def pytest_collection_modifyitems(items):
     """A long test that came last would leave the other workers idle."""
     long = "test_manual", "test_packaging", "test_runs", "test_stateful"
     items.sort(key=lambda item: item.path.stem not in long)
+
+
+def pytest_collection_finish():
+    """Full collections would walk all that torch and the rest imported, for a tenth of the run."""
+    gc.freeze()
+    gc.set_threshold(20_000)
 
 
 @pytest.fixture(autouse=True)
