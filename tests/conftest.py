@@ -103,7 +103,8 @@ def pytest_generate_tests(metafunc):
 
 @pytest.fixture(scope="session")
 def postgres(program):
-    with Postgres(program("pg_ctl")) as server:
+    """It shows nothing about durability: the tests that crash a server start their own."""
+    with Postgres(program("pg_ctl"), settings=["fsync=off", "full_page_writes=off"]) as server:
         available = execute(server.url("postgres"), "SELECT name FROM pg_available_extensions")
         if ("vector",) not in available:
             lacking("the PostgreSQL on PATH has no pgvector")
