@@ -1,6 +1,7 @@
 import gc
 import os
 import shutil
+from contextlib import ExitStack
 from functools import cache, partial
 
 import numpy as np
@@ -112,13 +113,25 @@ def postgres(program):
 
 
 @pytest.fixture
+def new_database(postgres):
+    """Each is dropped with its test. Once its files have reached the disk, that takes longer."""
+    with ExitStack() as made:
+
+        def make():
+            made.callback(postgres.drop_database, url := postgres.new_database())
+            return url
+
+        yield make
+
+
+@pytest.fixture
 def store(request):
     """Makes the settings of a new, empty store."""
     kind = getattr(request, "param", "sqlite")
     if kind == "sqlite":
         return dict
-    server, index = request.getfixturevalue("postgres"), kind.replace("postgres", "faiss")
-    return lambda: {"database_url": server.new_database(), "index": index}
+    make, index = request.getfixturevalue("new_database"), kind.replace("postgres", "faiss")
+    return lambda: {"database_url": make(), "index": index}
 
 
 @pytest.fixture

@@ -57,8 +57,11 @@ class Postgres:
 
     def new_database(self):
         name = f"gallery{next(self.numbers)}"
-        execute(self.url("postgres"), f"CREATE DATABASE {name}")
+        execute(self.url("postgres"), f"CREATE DATABASE {name} STRATEGY file_copy")
         return self.url(name)
+
+    def drop_database(self, url):
+        execute(self.url("postgres"), f"DROP DATABASE {url.rpartition('/')[2]} WITH (FORCE)")
 
 
 def execute(url, statement):

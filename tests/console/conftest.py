@@ -59,7 +59,7 @@ def tab_of(request, program, tmp_path_factory):
 def api(data, request, setup):
     settings = {"model": "fast", "device": "cpu", "keep_crops": setup != "no_crops"}
     if setup == "postgres":
-        settings["database_url"] = request.getfixturevalue("postgres").new_database()
+        settings["database_url"] = request.getfixturevalue("new_database")()
     with in_thread(data, **settings) as api:
         yield api
 

@@ -32,8 +32,8 @@ from trispectra_models.modalities import MODALITY_SETS
 
 
 @pytest.fixture
-def url(postgres):
-    return postgres.new_database()
+def url(new_database):
+    return new_database()
 
 
 @pytest.fixture
