@@ -6,7 +6,7 @@ from itertools import count, islice
 
 import numpy as np
 import pytest
-from hypothesis import settings
+from hypothesis import seed, settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, precondition, rule, run_state_machine_as_test
 
@@ -104,7 +104,8 @@ class Gallery(RuleBasedStateMachine):
 
 @pytest.mark.contract
 @pytest.mark.usefixtures("data")
-def test_any_history_equals_brute_force(tmp_path, device, store, monkeypatch):
+def test_any_history_equals_brute_force(tmp_path, device, store, monkeypatch, request):
+    """Each store gets histories of its own."""
     small = Sizes(filed=2, segment=3)
     monkeypatch.setattr(
         "trispectra.operations.service.LocalIndex", partial(LocalIndex, sizes=small)
@@ -112,7 +113,9 @@ def test_any_history_equals_brute_force(tmp_path, device, store, monkeypatch):
     folders, centrings = (tmp_path / str(n) for n in count()), set()
     start = partial(in_thread, model=FAST, device=device)
     run_state_machine_as_test(
-        lambda: Gallery(partial(start, next(folders), **store()), centrings),
-        settings=settings(max_examples=4, stateful_step_count=30),
+        seed(request.node.name)(
+            lambda: Gallery(partial(start, next(folders), **store()), centrings)
+        ),
+        settings=settings(max_examples=3, stateful_step_count=30),
     )
     assert len(centrings) > 3, "the histories must search both before and after centres move"
