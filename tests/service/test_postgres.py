@@ -56,9 +56,9 @@ def pooled(pgbouncer, server, url):
 
 
 @pytest.mark.parametrize("index", ["faiss", "pgvector"])
-def test_it_works_behind_transaction_pooling(postgres, program, data, index):
+def test_it_works_behind_transaction_pooling(postgres, new_database, program, data, index):
     with (
-        pooled(program("pgbouncer"), postgres, postgres.new_database()) as url,
+        pooled(program("pgbouncer"), postgres, new_database()) as url,
         in_thread(data, database_url=url, index=index) as api,
     ):
         api.enrol_people(8)
@@ -67,9 +67,9 @@ def test_it_works_behind_transaction_pooling(postgres, program, data, index):
         assert len(api.pages("/audit", action="search")) == 8
 
 
-def test_an_erasures_dead_rows_are_vacuumed(postgres, data, monkeypatch):
+def test_an_erasures_dead_rows_are_vacuumed(new_database, data, monkeypatch):
     monkeypatch.setattr("trispectra.operations.service._VACUUM_SECONDS", 0.2)
-    url = postgres.new_database()
+    url = new_database()
     with in_thread(data, database_url=url, index="pgvector") as api:
         api.enrol_people(2)
         api.ok("DELETE", "/identities/p0")
@@ -79,8 +79,10 @@ def test_an_erasures_dead_rows_are_vacuumed(postgres, data, monkeypatch):
 
 
 @pytest.mark.parametrize(("version", "waits"), [("0.8.3", True), ("0.8.4", False)])
-def test_an_older_pgvectors_graph_takes_no_insert_during_a_vacuum(postgres, data, version, waits):
-    url = postgres.new_database()
+def test_an_older_pgvectors_graph_takes_no_insert_during_a_vacuum(
+    new_database, data, version, waits
+):
+    url = new_database()
     execute(url, "CREATE EXTENSION vector")
     execute(url, f"UPDATE pg_extension SET extversion = '{version}' WHERE extname = 'vector'")
     with in_thread(data, database_url=url, index="pgvector") as api, ThreadPoolExecutor() as pool:
@@ -150,8 +152,8 @@ def test_a_walk_that_finds_no_row_widens(graph):
     assert sorted(found.ids) == sorted(best[296:298])
 
 
-def test_the_other_sets_are_walked_in_one_statement(postgres, data):
-    place, rng = {"data": data, "database_url": postgres.new_database()}, np.random.default_rng(0)
+def test_the_other_sets_are_walked_in_one_statement(new_database, data):
+    place, rng = {"data": data, "database_url": new_database()}, np.random.default_rng(0)
     with GalleryConnection.open(Settings(**place), create=True) as connection:
         layout = connection.bundle.layout
         outputs = np.tile(low_rank(rng, 421, 256), layout.size(MODALITIES) // 256)
@@ -173,8 +175,8 @@ def test_the_other_sets_are_walked_in_one_statement(postgres, data):
     assert len({hits[0].modalities for hits in together.matches.values()}) > 2
 
 
-def test_versions_that_are_too_old_are_refused_by_name(postgres, data, monkeypatch):
-    url = postgres.new_database()
+def test_versions_that_are_too_old_are_refused_by_name(new_database, data, monkeypatch):
+    url = new_database()
     execute(url, "CREATE EXTENSION vector")
     execute(url, "UPDATE pg_extension SET extversion = '0.7.4' WHERE extname = 'vector'")
     settings = {"database_url": url, "index": "pgvector"}
@@ -185,8 +187,8 @@ def test_versions_that_are_too_old_are_refused_by_name(postgres, data, monkeypat
         pass
 
 
-def test_a_timeout_is_not_called_a_lost_database(postgres, data):
-    url = postgres.new_database()
+def test_a_timeout_is_not_called_a_lost_database(new_database, data):
+    url = new_database()
     with (
         in_thread(data, database_url=f"{url}?options=-clock_timeout%3D50") as api,
         psycopg.connect(url) as other,
@@ -196,8 +198,8 @@ def test_a_timeout_is_not_called_a_lost_database(postgres, data):
         assert refusal(reply, 503, "store_unavailable").startswith("cannot use the database")
 
 
-def test_a_frozen_database_gives_503_and_does_not_hold_up_sigterm(postgres, data):
-    url = postgres.new_database()
+def test_a_frozen_database_gives_503_and_does_not_hold_up_sigterm(new_database, data):
+    url = new_database()
     with forked(data, database_url=url) as api:
         own = "application_name = 'trispectra' AND datname = current_database()"
         ((backend,),) = execute(url, f"SELECT pid FROM pg_stat_activity WHERE {own}")
